@@ -1,0 +1,23 @@
+"""Arrays of any array-API library, and moves between the host and their device."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array
+
+Array: TypeAlias = Any
+"""A NumPy array or, on the paths that say so, any array-API array."""
+
+
+def to_host(array: Array) -> np.ndarray:
+    """Return the array as a NumPy array, copying it from its device if it has to."""
+    if is_torch_array(array):
+        return array.detach().cpu().numpy()
+    if is_cupy_array(array):
+        return array.get()
+    return np.asarray(array)
+
+
+def like(array: Array, model: Array, dtype: Any = None) -> Array:
+    """Return a host array in the library and on the device of ``model``, and by default in its dtype."""
+    return array_namespace(model).asarray(array, dtype=dtype or model.dtype, device=device(model))

@@ -1,0 +1,1 @@
+"""Grids, quadrature, and curves from whatever container holds them."""

@@ -1,0 +1,1 @@
+"""The statistics: pilots, kernels learnt from data, bands and tests."""

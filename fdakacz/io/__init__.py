@@ -1,0 +1,1 @@
+"""Curve tables, model files and the bundled data sets."""

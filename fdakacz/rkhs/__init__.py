@@ -1,0 +1,1 @@
+"""Kernels, the embedding of curves that they define, and slope functions."""

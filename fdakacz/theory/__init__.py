@@ -1,0 +1,1 @@
+"""The convergence theory of the Kaczmarz iteration, made runnable."""
