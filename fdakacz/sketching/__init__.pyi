@@ -1,0 +1,10 @@
+from .columns import CUR as CUR
+from .columns import cur as cur
+from .columns import select_columns as select_columns
+from .low_rank import LowRank as LowRank
+from .low_rank import randomized_svd as randomized_svd
+from .nystrom import Nystrom as Nystrom
+from .nystrom import nystrom_factor as nystrom_factor
+from .projections import random_projection as random_projection
+from .sampling import row_probabilities as row_probabilities
+from .sampling import row_sketch as row_sketch
