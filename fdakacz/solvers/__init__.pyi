@@ -1,1 +1,9 @@
 from .solution import Solution as Solution
+from .averages import polynomial_shares as polynomial_shares
+from .iteration import kaczmarz as kaczmarz
+from .steps import Decaying as Decaying
+from .steps import FiniteHorizon as FiniteHorizon
+from .sweeps import sweep as sweep
+from .updates import Block as Block
+from .updates import MiniBatch as MiniBatch
+from .updates import Row as Row
