@@ -103,12 +103,12 @@ def kaczmarz(
     records = {updates(steps) for steps in _record_steps(record, total)}
     checks = set() if tolerance is None else {updates(steps) for steps in check_steps(len(rows), total)}
     readings = records | checks | {horizon}
-    averager, stopping = Averager(average, readings), Stopping(tolerance or 0.0)
+    averager, stopping = Averager(average, readings), Stopping(tolerance or 0.0, total)
     shuffle = isinstance(order, str) and order == "shuffled"
     visits = Visits(rows, chances, shuffle, np.random.default_rng(random_state))
     residuals = _Residuals(system, rows, chances, denominators, iterate.x) if records or checks else None
 
-    done, reason = 0, None
+    done = 0
     history: list[tuple[int, Array, float]] = []
     pauses = readings | averager.marks | set(range(0, horizon, updates(_CHUNK)))
     with np.errstate(over="ignore", invalid="ignore"):  # overflow is reported as divergence
@@ -123,20 +123,16 @@ def kaczmarz(
             if done not in readings:
                 continue
             x = averager.read(done, iterate.mean)
-            if not np.isfinite(to_host(x)).all():
+            residual, misfit = residuals.at(x) if residuals else (0.0, 0.0)
+            if not (np.isfinite(residual) and np.isfinite(to_host(x)).all()):
                 return Solution(x, steps, False, "the iterate diverged; shorten the step", _stack(history))
-            if residuals is None:
-                continue
-            residual, misfit = residuals.at(x)
             if done in records:
                 history.append((steps, x, residual))
-            if done in checks and (
-                reason := stopping.reason(done, residual, misfit, to_host(1 * iterate.dual))
-            ):
-                break
-    return Solution(
-        x, steps, bool(reason), reason or f"the budget of {passes:g} passes ran out", _stack(history)
-    )
+            if done in checks:
+                reason = stopping.reason(steps, residual, misfit, to_host(iterate.dual).copy())
+                if reason:
+                    return Solution(x, steps, True, reason, _stack(history))
+    return Solution(x, total, False, f"the budget of {passes:g} passes ran out", _stack(history))
 
 
 def _check_settings(

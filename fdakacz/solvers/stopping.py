@@ -11,10 +11,13 @@ _GROWTH = 1.25
 # The residual has stalled when doubling the run takes less than this fraction off it. An average is then
 # nearer to the least-squares solution than that is to the truth, unless there are over 500 rows per unknown.
 _STALL = 1e-3
+# At first a weak direction of a consistent system looks just like noise. Waiting this many steps, about a
+# millisecond on a small system, tells them apart up to condition numbers of about a thousand.
+_PATIENCE = 20_000
 
 
 class _Check(NamedTuple):
-    count: int
+    steps: int
     least_misfit: float
     position: np.ndarray
 
@@ -31,12 +34,13 @@ def check_steps(rows: int, total: int) -> list[int]:
 class Stopping:
     """The stopping rules, with the earlier checks that they compare against."""
 
-    def __init__(self, tolerance: float) -> None:
+    def __init__(self, tolerance: float, total: int) -> None:
         self._tolerance = tolerance
+        self._patience = min(_PATIENCE, total // 2)
         self._checks: list[_Check] = []
 
-    def reason(self, count: int, residual: float, misfit: float, position: np.ndarray) -> str | None:
-        """Return why to stop after ``count`` updates, or None to go on.
+    def reason(self, steps: int, residual: float, misfit: float, position: np.ndarray) -> str | None:
+        """Return why to stop after ``steps`` steps, or None to go on.
 
         ``residual`` is relative, ``misfit`` is the weighted residual that the iteration minimizes, and
         ``position`` is the variable that takes the steps.
@@ -44,17 +48,17 @@ class Stopping:
         if residual <= self._tolerance:
             return f"the relative residual fell to {residual:.2g}, within the tolerance"
         least = min(misfit, self._checks[-1].least_misfit) if self._checks else misfit
-        self._checks.append(_Check(count, least, position))
-        half = self._at_most(count / 2)
-        quarter = self._at_most(half.count / 2) if half else None
+        self._checks.append(_Check(steps, least, position))
+        half = self._at_most(steps / 2) if steps >= self._patience else None
+        quarter = self._at_most(half.steps / 2) if half else None
         if half is None or quarter is None or least < (1 - _STALL) * half.least_misfit:
             return None
         # The residual also stalls while the iterate creeps along a weak direction or towards the sparsity
-        # threshold. But then it moves ever further the same way, which noise does not make it do.
+        # threshold. But then, as in divergence, it moves ever further along one line; noise does not.
         earlier, later = half.position - quarter.position, position - half.position
-        if earlier @ later > earlier @ earlier:
+        if abs(earlier @ later) > earlier @ earlier:
             return None
         return f"the relative residual stopped falling at {residual:.2g}, as it does on noisy data"
 
-    def _at_most(self, count: float) -> _Check | None:
-        return next((check for check in reversed(self._checks) if check.count <= count), None)
+    def _at_most(self, steps: float) -> _Check | None:
+        return next((check for check in reversed(self._checks) if check.steps <= steps), None)

@@ -117,8 +117,8 @@ def _sweep(
             ahead = rows[min(k + _STEPS_AHEAD, steps - 1)]
             row_bytes = width * values.itemsize
             for offset in range(0, min(row_bytes, _FETCHED_BYTES) + _LINE_BYTES, _LINE_BYTES):
-                _prefetch(values, ahead * row_bytes + offset)
-            _prefetch(y, ahead * y.itemsize)
+                _prefetch(values, ahead * row_bytes + offset)  # type: ignore[call-arg]
+            _prefetch(y, ahead * y.itemsize)  # type: ignore[call-arg]
         else:
             first, size = np.uint64(starts[i]), np.uint64(starts[i + 1] - starts[i])
 
