@@ -97,7 +97,7 @@ def randomized_svd(
             sketch = random_projection(projection, size, matrix.shape[1], random_state=generator)
             block = dense(sketch.apply(matrix))
             for _ in range(power_steps):
-                block = matrix @ _orthonormal((orthonormal_beyond(basis, block).T @ matrix).T)
+                block = matrix @ orthonormal((orthonormal_beyond(basis, block).T @ matrix).T)
             basis = np.hstack([basis, orthonormal_beyond(basis, block)])
         small = basis.T @ matrix
         left, values, right = svd(small)
@@ -116,14 +116,14 @@ def randomized_svd(
 def orthonormal_beyond(basis: np.ndarray, block: np.ndarray) -> np.ndarray:
     """Return orthonormal columns that are orthogonal to an orthonormal basis and, with it, span the block."""
     if not basis.size:
-        return _orthonormal(block)
+        return orthonormal(block)
     # Twice: where the block lies almost inside the basis, the first round leaves rounding error.
     for _ in range(2):
-        block = _orthonormal(block - basis @ (basis.T @ block))
+        block = orthonormal(block - basis @ (basis.T @ block))
     if np.abs(basis.T @ block).max() < 1e-12:
         return block
     # The block lay exactly inside. Householder's method, though slower, then makes up new directions.
-    return _orthonormal(np.hstack([basis, block]))[:, basis.shape[1] :]
+    return orthonormal(np.hstack([basis, block]))[:, basis.shape[1] :]
 
 
 def squared_norms(matrix: Matrix) -> np.ndarray:
@@ -133,5 +133,6 @@ def squared_norms(matrix: Matrix) -> np.ndarray:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
-def _orthonormal(block: np.ndarray) -> np.ndarray:
+def orthonormal(block: np.ndarray) -> np.ndarray:
+    """Return orthonormal columns that span the block."""
     return scipy.linalg.qr(block, mode="economic", check_finite=False)[0]

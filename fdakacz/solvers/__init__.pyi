@@ -7,3 +7,12 @@ from .sweeps import sweep as sweep
 from .updates import Block as Block
 from .updates import MiniBatch as MiniBatch
 from .updates import Row as Row
+from .constraints import constrained_sgd as constrained_sgd
+from .distributed import distributed_sdca as distributed_sdca
+from .dual_ascent import sdca as sdca
+from .gradient_descent import sgd as sgd
+from .recovery import Reduction as Reduction
+from .recovery import solve_reduced as solve_reduced
+from .second_order import newton as newton
+from .sketched import preconditioned_least_squares as preconditioned_least_squares
+from .sketched import sketched_least_squares as sketched_least_squares
