@@ -1,0 +1,105 @@
+"""Which way a table holds its curves: in rows, in columns, or one point per row."""
+
+import xarray as xr
+
+from fdakacz.io.labels import MIN_POINTS, Family, counts, evenly_spaced, families, monotone
+from fdakacz.io.long import read_long, repeating_columns
+from fdakacz.io.names import names_axis, names_identifier, names_samples, names_spectral_axis
+from fdakacz.io.table import HEAD_ROWS, Options, Table, without_footer
+from fdakacz.io.wide import read_bare, read_transposed, read_wide
+
+LAYOUTS = ("wide", "transposed", "long", "bare")
+
+# A long table has a few columns; looking for repeats in thousands would be slow and find them by chance.
+MAX_LONG_COLUMNS = 200
+
+
+def read_layout(table: Table, options: Options) -> xr.Dataset:
+    """Return the curves of a table, and a variable for each of its other columns."""
+    table = without_footer(table)
+    axis = _axis_column(table, options)
+    layout = options.layout or _layout(table, axis, options)
+    if layout == "transposed":
+        return read_transposed(table, axis, options)
+    return {"wide": read_wide, "long": read_long, "bare": read_bare}[layout](table, options)
+
+
+def _axis_column(table: Table, options: Options) -> int:
+    """Return the column that would be the axis of a transposed table: the first, row numbers apart."""
+    if options.axis is not None:
+        return table.find(options.axis, "axis")
+    return int(len(table.header) > 2 and not table.header[0] and names_axis(table.header[1]))
+
+
+def _layout(table: Table, axis: int, options: Options) -> str:
+    found = families(table.header)
+    family = found[0] if found and len(found[0].positions) >= MIN_POINTS else None
+    if any(":" in name for name in options.curves):
+        return "wide"
+    if (family is None or options.axis) and _is_long(table, options):
+        return "long"
+    if options.axis is not None:
+        return "transposed"
+    by_rows = "wide" if any(table.header) else "bare"
+    name, down = table.header[axis], _axis_down(table, axis)
+    if down is None or options.id or options.curves or names_identifier(name):
+        return by_rows
+    if down.kind != "number" and family is not None and family.kind == "time":
+        return "wide"  # a curve for each day
+    if names_spectral_axis(name):
+        return "transposed"
+
+    # The first column is in order, so it could be an axis. Weigh what speaks for either reading.
+    numbered = down.kind == "number" and counts(down.axis(table.decimal))
+    regular = down.kind != "number" or evenly_spaced(down.axis(table.decimal))
+    rest = list(range(axis + 1, len(table.header)))
+    for_rows = (
+        (not name and numbered and by_rows == "wide")
+        or (family is not None and _looks_like_axis(family, table.decimal))
+        or any(names_identifier(table.header[at]) or table.is_text(at) for at in rest[:5] + rest[-5:])
+    )
+    for_columns = (
+        names_axis(name)
+        or (family is not None and names_samples(family.prefix))
+        or (not numbered and (family is None or (not name and regular)))
+    )
+    if for_rows == for_columns:
+        raise ValueError(
+            f"cannot tell whether the curves are in rows or columns, as the first column ({down.marks[0]} to "
+            f'{down.marks[-1]}) could be an axis; pass `layout="transposed"` if it is, or else `layout="{by_rows}"`'
+        )
+    return by_rows if for_rows else "transposed"
+
+
+def _is_long(table: Table, options: Options) -> bool:
+    """Tell whether an identifier or the axis repeats down the rows."""
+    if not 3 <= len(table.header) <= MAX_LONG_COLUMNS:
+        return False
+    repeating = repeating_columns(table)
+    if not any(table.header):
+        return len(table.header) == 3 and 0 in repeating and table.is_text(0)
+    names = [table.header[at] for at in repeating]
+    if any(name in (options.id, options.axis) or names_identifier(name) for name in names):
+        return True
+    return any(map(names_axis, names)) or any(table.is_text(at) for at in repeating)
+
+
+def _axis_down(table: Table, position: int) -> Family | None:
+    """Return the labels at the top of a column if they could be an axis."""
+    labels = list(table.texts(position)[:HEAD_ROWS])
+    down = next(iter(families(labels)), None)
+    named = names_axis(table.header[position])
+    if down is None or len(down.positions) < max(3 if named else MIN_POINTS, len(labels) / 2):
+        return None
+    if down.kind != "number" or names_spectral_axis(table.header[position]):
+        return down
+    plausible = named or "units" in down.attrs or not (down.prefix or down.suffix)
+    return down if plausible and monotone(down.axis(table.decimal)) else None
+
+
+def _looks_like_axis(family: Family, decimal: str) -> bool:
+    """Tell whether the labels are places on an axis, rather than the names of samples."""
+    if family.kind != "number" or "units" in family.attrs or names_axis(family.attrs.get("long_name", "")):
+        return True
+    values = family.axis(decimal)
+    return not names_samples(family.prefix) and monotone(values) and not counts(values)
