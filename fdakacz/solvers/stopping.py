@@ -12,7 +12,7 @@ _GROWTH = 1.25
 # nearer to the least-squares solution than that is to the truth, unless there are over 500 rows per unknown.
 _STALL = 1e-3
 # At first a weak direction of a consistent system looks just like noise. Waiting this many steps, about a
-# millisecond on a small system, tells them apart up to condition numbers of about a thousand.
+# millisecond on a small system, tells them apart up to condition numbers of a few hundred.
 _PATIENCE = 20_000
 
 
@@ -58,7 +58,7 @@ class Stopping:
         earlier, later = half.position - quarter.position, position - half.position
         if abs(earlier @ later) > earlier @ earlier:
             return None
-        return f"the relative residual stopped falling at {residual:.2g}, as it does on noisy data"
+        return f"the relative residual stopped falling at {residual:.2g}: noisy data, or an ill-conditioned A"
 
     def _at_most(self, steps: float) -> _Check | None:
         return next((check for check in reversed(self._checks) if check.steps <= steps), None)

@@ -9,11 +9,11 @@ from numba.extending import intrinsic
 
 from fdakacz.arrays.compiled import compiled
 
-# Rows are asked for this many steps early, in cache lines of 64 bytes. Past its first 512 bytes the
-# processor follows a row by itself. Chosen by timing shuffled passes over 100,000 × 40.
+# Rows are asked for this many steps early, in cache lines of 64 bytes. Past its first kilobyte the
+# processor follows a row by itself. Chosen by timing shuffled passes with 40 to 300 columns.
 _STEPS_AHEAD = 8
 _LINE_BYTES = 64
-_FETCHED_BYTES = 512
+_FETCHED_BYTES = 1024
 
 
 def sweep(
@@ -98,7 +98,7 @@ def _sweep(
     sparsity: float,
 ) -> None:
     # numba settles each test against None as it compiles, so dense rows pay nothing for sparse ones.
-    steps, width = len(rows), len(x)
+    steps, width, row_bytes = len(rows), len(x), len(x) * values.itemsize
 
     # The final mean lacks the fraction missed[k] of step k. Tracking mean − x through these fractions
     # touches only the entries that a step changes.
@@ -115,10 +115,10 @@ def _sweep(
         if starts is None:
             first, size = np.uint64(i * width), np.uint64(width)
             ahead = rows[min(k + _STEPS_AHEAD, steps - 1)]
-            row_bytes = width * values.itemsize
-            for offset in range(0, min(row_bytes, _FETCHED_BYTES) + _LINE_BYTES, _LINE_BYTES):
-                _prefetch(values, ahead * row_bytes + offset)  # type: ignore[call-arg]
-            _prefetch(y, ahead * y.itemsize)  # type: ignore[call-arg]
+            if ahead != i + _STEPS_AHEAD:  # rows in order need no hint
+                for offset in range(0, min(row_bytes, _FETCHED_BYTES) + _LINE_BYTES, _LINE_BYTES):
+                    _prefetch(values, ahead * row_bytes + offset)  # type: ignore[call-arg]
+                _prefetch(y, ahead * y.itemsize)  # type: ignore[call-arg]
         else:
             first, size = np.uint64(starts[i]), np.uint64(starts[i + 1] - starts[i])
 
