@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import ArrayLike
 
-from fdakacz.arrays.namespace import Array, to_host
+from fdakacz.arrays.namespace import Array, on_device, to_host
 from fdakacz.solvers.averages import Average, Averager
 from fdakacz.solvers.orders import Order, Visits, odds, row_weights
 from fdakacz.solvers.solution import Solution
@@ -46,8 +46,8 @@ def kaczmarz(
     Parameters
     ----------
     A : array or SciPy sparse matrix of shape (n, d)
-        Rows of zeros are skipped. With a `Block` or `MiniBatch` update it may be an array of any
-        array-API library, and stays on its device.
+        Rows whose squared norm is zero, or underflows, are skipped. With a `Block` or `MiniBatch` update
+        it may be an array of any array-API library, and stays on its device.
     y : array of shape (n,)
     order : {"shuffled", "cyclic", "uniform", "norm"} or array of shape (n,)
         Each row once a pass, reshuffled or as stored; or independent draws, with equal probabilities,
@@ -140,7 +140,7 @@ def _check_settings(
 ) -> None:
     if not isinstance(update, Update):
         raise TypeError(f"update is {update!r} but must be Row(), Block(size) or MiniBatch(size)")
-    if system.on_device and isinstance(update, Row):
+    if on_device(system.A) and isinstance(update, Row):
         raise TypeError(
             f"A is a {type(system.A).__module__} array but row updates need NumPy or SciPy; "
             "pass update=MiniBatch(size) to stay on its device"

@@ -64,6 +64,8 @@ def sweep(
         raise ValueError(f"A has shape {A.shape}; y must have an entry per row, and the state one per column")
     if not len(rows) == len(lengths) == len(shares):
         raise ValueError(f"there are {len(rows)} rows to visit; pass one length and one share for each")
+    if getattr(A, "format", "csr") != "csr":
+        raise TypeError(f"A is stored as {A.format} but a sweep reads rows; pass A.tocsr()")
     layout = (A.ravel(), None, None) if isinstance(A, np.ndarray) else (A.data, A.indptr, A.indices)
     _sweep(*layout, y, x, mean, rows, lengths, shares, dual, sparsity)
 

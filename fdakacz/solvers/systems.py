@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from array_api_compat import array_namespace, is_array_api_obj
+from array_api_compat import array_namespace
 
-from fdakacz.arrays.namespace import Array, like, to_host
+from fdakacz.arrays.namespace import Array, like, on_device, to_host
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +30,14 @@ class System:
         if not np.isfinite(norms).all():
             row = np.argmin(np.isfinite(norms))
             raise ValueError(f"row {row} of A holds NaN, infinity or huge values; drop, fill or rescale it")
+        # A square that underflows has too few digits left to divide by.
+        norms = np.where(norms < np.finfo(norms.dtype).tiny, 0, norms)
         y = finite_vector("y", y, A.shape[0], "rows")
-        return cls(A, like(y, A) if _on_device(A) else y, np.asarray(norms, dtype=float))
-
-    @property
-    def on_device(self) -> bool:
-        """Whether the rows belong to a library other than NumPy and SciPy."""
-        return _on_device(self.A)
+        return cls(A, like(y, A) if on_device(A) else y, np.asarray(norms, dtype=float))
 
     def take(self, rows: np.ndarray) -> tuple[Array, Array]:
         """Return some rows and their right-hand sides. ``rows`` lies where the system does."""
-        if self.on_device:
+        if on_device(self.A):
             xp = array_namespace(self.A)
             return xp.take(self.A, rows, axis=0), xp.take(self.y, rows)
         return self.A[rows].astype(float, copy=False), self.y[rows]
@@ -62,22 +59,18 @@ def finite_vector(name: str, values: Any, size: int, unit: str) -> np.ndarray:
     return vector
 
 
-def _on_device(A: Any) -> bool:
-    return is_array_api_obj(A) and not isinstance(A, np.ndarray | np.generic)
-
-
 def _matrix(A: Any) -> Array:
     sparse = scipy.sparse.issparse(A)
-    if not sparse and not _on_device(A):
+    if not sparse and not on_device(A):
         A = np.asarray(A)
     if A.ndim != 2 or 0 in A.shape:
         raise ValueError(f"A has shape {tuple(A.shape)} but must be a matrix with one equation per row")
-    xp = array_namespace(A) if _on_device(A) else np
+    xp = array_namespace(A) if on_device(A) else np
     if xp.isdtype(A.dtype, "complex floating"):
         raise ValueError("A is complex but must be real; stack its real and imaginary parts")
     dtype = xp.float32 if A.dtype == xp.float32 else xp.float64
     if not sparse:
-        return xp.astype(A, dtype, copy=False) if _on_device(A) else np.ascontiguousarray(A, dtype=dtype)
+        return xp.astype(A, dtype, copy=False) if on_device(A) else np.ascontiguousarray(A, dtype=dtype)
     A = scipy.sparse.csr_array(A, dtype=dtype)
     if not A.has_canonical_format:
         A = A.copy()

@@ -9,6 +9,9 @@ from .bounds import prediction_bound as prediction_bound
 from .bounds import relaxation_bound as relaxation_bound
 from .bounds import strohmer_vershynin_bound as strohmer_vershynin_bound
 from .bounds import weak_bound as weak_bound
+from .curves import curve_operator as curve_operator
+from .curves import design_operator as design_operator
+from .curves import design_system as design_system
 from .designs import Design as Design
 from .designs import bump as bump
 from .designs import hall_horowitz as hall_horowitz

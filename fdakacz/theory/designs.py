@@ -9,6 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fdakacz.curves.grid import trapezoid_weights
+
 SlopeLike: TypeAlias = Callable[..., ArrayLike] | ArrayLike
 
 _TERMS = 50  # as in Hall and Horowitz (2007)
@@ -62,7 +64,7 @@ class Design:
     @cached_property
     def weights(self) -> np.ndarray:
         """The trapezoid weights, in the grid's shape."""
-        return reduce(np.multiply.outer, [np.convolve(np.diff(axis), [0.5, 0.5]) for axis in self._axes])
+        return reduce(np.multiply.outer, [trapezoid_weights(axis) for axis in self._axes])
 
     def sample(
         self, n: int, random_state: int | np.random.Generator | None = 0

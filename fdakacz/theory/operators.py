@@ -16,7 +16,7 @@ _OUTSIDE = np.sqrt(np.finfo(float).eps)
 class Operator:
     """L, by its positive eigenvalues in decreasing order and their eigenvectors, which are columns.
 
-    Get it from :func:`row_operator`, :func:`curve_operator` or `RandomSystem.operator`.
+    Get it from `row_operator`, `curve_operator`, `design_operator` or `RandomSystem.operator`.
     """
 
     eigenvalues: np.ndarray = field(repr=False)

@@ -188,6 +188,10 @@ def test_zero_rows_change_nothing(order, update):
     assert_allclose(padded.x, plain.x, atol=1e-12)
 
 
+def test_a_row_whose_square_underflows_is_skipped():
+    assert_allclose(kaczmarz([[1e-160, 0], [0, 1]], [1, 2]).x, [0, 2])
+
+
 def test_nothing_to_do_returns_the_start():
     assert_array_equal(kaczmarz(np.zeros((3, 2)), np.ones(3), start=[1, 2]).x, [1, 2])
     assert_array_equal(kaczmarz(np.eye(2), np.ones(2), start=[1, 2], passes=0, average="tail").x, [1, 2])

@@ -34,3 +34,8 @@ def test_a_sweep_in_chunks_of_any_size_equals_its_definition(container, chunk, s
 def test_a_sweep_refuses_arrays_that_do_not_fit(width, rows, message):
     with pytest.raises((ValueError, IndexError), match=message):
         sweep(np.eye(2), np.ones(2), np.zeros(width), np.zeros(width), np.array(rows), np.ones(1), np.ones(1))
+
+
+def test_a_sweep_refuses_a_matrix_stored_by_columns():
+    with pytest.raises(TypeError, match="tocsr"):
+        sweep(scipy.sparse.csc_array(np.eye(1)), *np.ones((3, 1)), np.array([0]), *np.ones((2, 1)))
