@@ -11,7 +11,7 @@ from .checks import Matrix, Seed, require_choice, require_count
 PROJECTIONS = ("gaussian", "sparse", "fast")
 
 # Entries in each column of a sparse projection. With one, two heavy coordinates that collide can cancel;
-# with eight, the tests find the distortion of a Gaussian projection even on coordinate vectors.
+# with eight, the tests find Johnson and Lindenstrauss's bound kept even on coordinate vectors.
 _SPARSE_ENTRIES = 8
 
 # Numbers transformed at a time, so that the work space stays in the cache and the rows are not copied whole.

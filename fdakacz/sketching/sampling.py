@@ -76,7 +76,7 @@ def row_sketch(
     return MatrixProjection(scipy.sparse.csr_array(entries, shape=(size, count)))
 
 
-def significant(values: np.ndarray, shape: tuple[int, ...], largest: float) -> np.ndarray:
+def significant(values: np.ndarray, shape: tuple[int, ...], largest: float | np.floating) -> np.ndarray:
     """Say which singular values of a matrix stand above its rounding error, by NumPy's rule for the rank."""
     return values > max(shape) * np.finfo(float).eps * largest
 

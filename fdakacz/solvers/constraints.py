@@ -133,20 +133,22 @@ def _descend(
     generator: np.random.Generator,
 ) -> tuple[np.ndarray, float, int]:
     """Return the point to project, w − ∇f(w)/L, with the largest curvature L and the passes made."""
-    probe = generator.standard_normal(normals.shape[1])
+    probe: np.ndarray = generator.standard_normal((normals.shape[1],))
     for _ in range(_POWER_STEPS):
         probe = quadratic.hessian(probe / (np.linalg.norm(probe) or 1))
     curvature = max(float(np.linalg.norm(probe)), 1.0)
     norms = squared_norms(quadratic.rows)
     odds = norms / norms.sum() if norms.any() else np.full(len(norms), 1 / len(norms))
-    # Condat and Vũ's rule, 1/step ≥ L/2 + rise·‖G‖², with room for the batches' noise.
-    rise = curvature / max(np.linalg.norm(normals, 2) ** 2, 1)
-    step = 1 / (2 * curvature + 2 * norms.sum() / _BATCH)
+    overlap = max(np.linalg.norm(normals, 2) ** 2, 1)
     x = anchor = np.zeros(len(probe))
     multipliers = np.zeros(len(limits))
     gradient = quadratic.gradient(anchor)
     point = anchor - gradient / curvature
-    for passes in range(1, max_passes + 1):  # noqa: B007
+    for passes in range(1, max_passes + 1):
+        # Condat and Vũ's rule, 1/step ≥ L/2 + rise·‖G‖², with room for the batches' noise. The multipliers
+        # of nearly parallel constraints settle last, so each pass gives them more of the allowance.
+        rise = passes * curvature / overlap
+        step = 1 / ((1 + passes) * curvature + 2 * norms.sum() / _BATCH)
         total = np.zeros(len(x))
         for drawn in generator.choice(len(odds), (_STEPS, _BATCH), p=odds):
             batch, moved = quadratic.rows[drawn], x - anchor

@@ -39,7 +39,7 @@ def distributed_sdca(
     ----------
     blocks : sequence of dask.delayed objects or futures
         Each gives ``(rows, targets)`` or ``(rows, targets, weights)``, with rows dense or sparse. To survive
-        the loss of a worker, a block must be a computation that gives the same rows again, not scattered data.
+        the loss of a worker, a block must be a computation that can be repeated, not scattered data.
     loss, penalty, tolerance, random_state
         As in :func:`sdca`.
     max_rounds : int
@@ -50,6 +50,7 @@ def distributed_sdca(
     -------
     Solution
         With the ``gap`` of the whole problem. ``dual`` is None: those variables are never gathered.
+        Within the tolerance, the answer depends on which worker Dask gave each block.
 
     Examples
     --------
@@ -84,12 +85,13 @@ def distributed_sdca(
 
     first = next(iter(held))
     shards = {worker: on(worker, _shard, own, sum(masses), len(held)) for worker, own in held.items()}
-    duals = dict.fromkeys(held)
+    duals = dict.fromkeys(shards)
+    del loaded, held, block  # Or Dask would count the rows twice against the workers' memory.
     x = on(first, np.zeros, dimensions[0])
     for rounds in range(1, max_rounds + 1):  # noqa: B007
         changes = []
         for worker, shard in shards.items():
-            result = on(worker, _local_pass, shard, duals[worker], x, len(held), generator.integers(2**63))
+            result = on(worker, _local_pass, shard, duals[worker], x, len(shards), generator.integers(2**63))
             duals[worker] = on(worker, getitem, result, 0)
             changes.append(on(worker, getitem, result, 1))
         x = on(first, sum, changes, x)
@@ -98,7 +100,7 @@ def distributed_sdca(
         progress.steps += sum(counts)
         if progress.record(*np.sum(client.gather(terms), axis=0)):
             break
-    return progress.solution(x.result(), None, f"round {rounds} on {len(held)} of the workers")
+    return progress.solution(x.result(), None, f"round {rounds} on {len(shards)} of the workers")
 
 
 def _load(block: tuple[Matrix, ...], loss: str, penalty: float) -> Risk:

@@ -8,8 +8,9 @@ from fdakacz.arrays.compiled import compiled
 from fdakacz.sketching.checks import Matrix, Seed, require_count
 
 from .losses import best_dual
-from .risk import Progress, Risk, add_row, checked_risk, row_dot
+from .risk import Progress, Risk, checked_risk
 from .solution import Solution
+from .stored_rows import add_row, look_ahead, row_dot
 
 # A gap costs about half a pass. Between two of them the steps so far grow by this share, which bounds the
 # work done after the tolerance is met, but by no more than the passes below, which bounds the memory.
@@ -120,7 +121,8 @@ def _sweep(
     x: np.ndarray,
     dual: np.ndarray,
 ) -> None:
-    for i in order:
+    for step, i in enumerate(order):
+        look_ahead(entries, columns, starts, order, step)
         # Read first, so that these trips to memory overlap with those of the dot product.
         target, offset, gain, stiffness, old = targets[i], offsets[i], gains[i], squared_norms[i], dual[i]
         margin = offset + row_dot(entries, columns, starts[i], starts[i + 1], x)

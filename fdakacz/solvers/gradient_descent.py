@@ -8,8 +8,9 @@ from fdakacz.arrays.compiled import compiled
 from fdakacz.sketching.checks import Matrix, Seed, require_count
 
 from .losses import best_dual
-from .risk import Progress, add_row, checked_risk, row_dot
+from .risk import Progress, checked_risk
 from .solution import Solution
+from .stored_rows import add_row, look_ahead, row_dot
 
 
 def sgd(
@@ -80,6 +81,7 @@ def _sweep(
     dual: np.ndarray,
 ) -> None:
     for step, i in enumerate(order):
+        look_ahead(entries, columns, starts, order, step)
         margin = row_dot(entries, columns, starts[i], starts[i + 1], scaled) / (clock + step)
         slope = best_dual(loss, margin, targets[i], 0.0, 0.0, 0.0)
         if slope:

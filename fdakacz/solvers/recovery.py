@@ -19,7 +19,7 @@ RECOVERIES = ("subspace", "naive", "dual", "iterated", "dual_sparse")
 # Recovery magnifies the error of the reduced solve, so that solve gets this share of the tolerance.
 _INNER_TOLERANCE = 0.01
 
-# Up to this size a Newton step costs no more than some tens of SDCA's passes, and small penalties do not slow it.
+# Up to this size a Newton step costs some tens of SDCA's passes, and small penalties do not slow it.
 _NEWTON_COLUMNS = 1024
 
 # Iterated recovery gives up after so many rounds in all, or so many in a row without a smaller gap.
@@ -51,9 +51,10 @@ class Reduction:
         - "naive" is Aᵀu. Its relative error is near √(d/m).
         - "dual" is −Zᵀα/(λn). On rows of rank r its relative error is at most ε/(1 − ε), with ε near √(r/m).
         - "iterated" repeats dual recovery on what is left. It converges if ε < ½.
-        - "dual_sparse" is dual recovery with an ℓ₁ penalty on α, for rows of full rank and few support vectors.
+        - "dual_sparse" is dual recovery with an ℓ₁ penalty on α, for full rank and few support vectors.
     threshold : float
-        That ℓ₁ penalty, over the root mean square of the targets. Only "dual_sparse" uses it.
+        That ℓ₁ penalty, over the root mean square of the targets. Only "dual_sparse" uses it. It biases w
+        by about that share, so lower it as m grows.
     """
 
     size: int = 64
@@ -109,7 +110,7 @@ def _recover(
     if reduction.recovery == "dual_sparse":
         reduced = replace(reduced, threshold=reduction.threshold * np.sqrt(risk.shares @ risk.targets**2))
     tolerance = _INNER_TOLERANCE * progress.tolerance
-    inner, best, least, best_round = None, (), np.inf, 0
+    inner, least = None, np.inf
     for rounds in range(1, _MAX_ROUNDS + 1):
         if reduction.size <= _NEWTON_COLUMNS:
             inner = descend(reduced, tolerance, inner)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from fdakacz.arrays.compiled import compiled
 from fdakacz.sketching.checks import Matrix, as_matrix, as_vector, require_choice
 
 from . import losses
 from .solution import Solution
+from .stored_rows import row_norms
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Risk:
 
     @cached_property
     def storage(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """The rows for compiled loops: their entries, the entries' columns (None if dense), and row starts."""
+        """The rows as :mod:`.stored_rows` takes them: entries, columns and starts."""
         if scipy.sparse.issparse(self.rows):
             # Unsigned indices spare each access a test for counting from the end.
             columns = self.rows.indices.view(f"u{self.rows.indices.itemsize}")
@@ -42,7 +42,11 @@ class Risk:
     @cached_property
     def squared_norms(self) -> np.ndarray:
         """‖zᵢ‖² for every row."""
-        return _squared_norms(self.storage[0], self.storage[2])
+        return row_norms(self.storage[0], self.storage[2])
+
+    def __sizeof__(self) -> int:
+        """Tell Dask what moving the rows would cost, so that it brings tasks to them."""
+        return sum(part.nbytes for part in self.storage if part is not None)
 
     def margins(self, x: np.ndarray) -> np.ndarray:
         """Return Zw, with the offsets."""
@@ -132,37 +136,3 @@ class Progress:
         return Solution(
             x, self.steps, self.converged, f"{reason}, {verdict} tolerance", history, dual, float(gap)
         )
-
-
-@compiled
-def row_dot(entries: np.ndarray, columns: np.ndarray | None, begin: int, end: int, x: np.ndarray) -> float:
-    """Return z·x for a stored row. numba compiles one branch or the other."""
-    total = 0.0
-    if columns is None:
-        for j in range(np.uint64(end - begin)):
-            total += entries[np.uint64(begin) + j] * x[j]
-    else:
-        for j in range(np.uint64(begin), np.uint64(end)):
-            total += entries[j] * x[columns[j]]
-    return total
-
-
-@compiled
-def add_row(
-    entries: np.ndarray, columns: np.ndarray | None, begin: int, end: int, scale: float, x: np.ndarray
-) -> None:
-    """Add a multiple of a stored row to x."""
-    if columns is None:
-        for j in range(np.uint64(end - begin)):
-            x[j] += scale * entries[np.uint64(begin) + j]
-    else:
-        for j in range(np.uint64(begin), np.uint64(end)):
-            x[columns[j]] += scale * entries[j]
-
-
-@compiled
-def _squared_norms(entries: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    norms = np.empty(len(starts) - 1)
-    for i in range(len(norms)):
-        norms[i] = row_dot(entries, None, starts[i], starts[i + 1], entries[starts[i] :])
-    return norms

@@ -11,11 +11,13 @@ from . import losses
 from .risk import Progress, Risk, checked_risk
 from .solution import Solution
 
-# Smooth losses take about ten iterations and the hinge up to a hundred or two; this only ends a lost cause.
+# Smooth losses take about ten iterations and the hinge up to a few hundred; this only ends a lost cause.
 _MAX_ITERATIONS = 500
 
-# How much sharper the hinge's rounded corner gets after each solve. From 2 to 10 the cost is much the same.
+# The hinge's rounded corner gets this much sharper once the gradient's part of the gap is this small. These
+# took the fewest iterations of those tried (2 and 4; 1 and 0.01), on separable and overlapping classes.
 _SHARPENING = 4.0
+_SETTLED = 0.01
 
 
 def newton(
@@ -45,7 +47,8 @@ def newton(
 def descend(risk: Risk, tolerance: float, start: Solution | None) -> Solution:
     """Run :func:`newton` on a checked problem."""
     x, centres = risk.warm_start(start)
-    rounding = float(risk.loss == losses.HINGE)
+    # At first the corner is so wide that a unit of margin moves a dual variable by the largest one's size.
+    rounding = (risk.loss == losses.HINGE) / (np.abs(centres).max() or 1.0)
     progress = Progress(tolerance)
     stalled = False
     while True:
@@ -57,8 +60,8 @@ def descend(risk: Risk, tolerance: float, start: Solution | None) -> Solution:
         if progress.record(objective, gap) or stalled or iterations == _MAX_ITERATIONS:
             return progress.solution(x, dual, f"Newton step {iterations}")
         gradient = risk.penalty * (x - risk.recover(dual))
-        if rounding and gradient @ gradient < risk.penalty * gap:
-            # Most of the gap now comes from the rounding.
+        if rounding and gradient @ gradient < _SETTLED * risk.penalty * gap:
+            # Nearly all of the gap now comes from the rounding.
             centres, rounding = dual, rounding / _SHARPENING
             continue
         curvatures = risk.shares * losses.curvatures(risk.loss, dual, rounding)
@@ -85,7 +88,7 @@ def _line_search(
     centres: np.ndarray,
     rounding: float,
 ) -> float:
-    """Return the step in [0, 1] that lowers the objective most. Slopes keep their digits where values do not."""
+    """Return the best step in [0, 1], found from slopes, which keep their digits where values do not."""
     change = risk.rows @ direction
 
     def slope(step: float) -> float:

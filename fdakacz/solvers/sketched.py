@@ -139,7 +139,7 @@ def _solve_sketch(
         sketch = row_sketch(rows, kind, size, random_state=random_state)
         rows, targets = sketch.apply(rows.T).T, sketch.apply(targets[None])[0]
     # The triangle of [Z y] holds all that the fit needs, and spares the SVD its tall left factor.
-    triangle = np.linalg.qr(np.column_stack([dense(rows), targets]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([dense(rows), targets]), mode="r"))
     left, values, right = svd(triangle[:, :-1])
     seen = significant(values, rows.shape, values[0])
     scales = np.sqrt(values[seen] ** 2 + count * penalty)
