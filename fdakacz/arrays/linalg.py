@@ -3,6 +3,11 @@
 import numpy as np
 import scipy.linalg
 
+# From this size on, the eigenvectors of the Gram matrix come several times faster than an SVD. They are
+# used unless a squared singular value lies between rounding error and the level that squaring keeps accurate.
+_GRAM_PAYS = 200
+_GRAM_ROUNDING, _GRAM_ACCURATE = 1e-14, 1e-10
+
 
 def svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the thin SVD ``U, s, Vt`` of a finite matrix."""
@@ -11,3 +16,34 @@ def svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     except np.linalg.LinAlgError:
         # The divide-and-conquer driver is faster, but fails to converge on some embeddings.
         return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+
+
+def truncated_svd(matrix: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the part of the thin SVD whose singular values exceed ``floor``. It may be empty."""
+    if min(matrix.shape) > _GRAM_PAYS:
+        wide = matrix.shape[0] < matrix.shape[1]
+        tall = matrix.T if wide else matrix
+        squares, vectors = np.linalg.eigh(tall.T @ tall)
+        kept = squares > max(_GRAM_ROUNDING * squares[-1], floor**2)
+        if (squares[kept] > _GRAM_ACCURATE * squares[-1]).all():
+            singular, short = np.sqrt(squares[kept][::-1]), np.asfortranarray(vectors[:, kept][:, ::-1])
+            long = tall @ (short / singular)
+            return (short, singular, long.T) if wide else (long, singular, short.T)
+    left, singular, right = svd(matrix)
+    rank = np.count_nonzero(singular > floor)
+    return left[:, :rank], singular[:rank], right[:rank]
+
+
+def inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
+    """Return L⁻¹ for a positive definite LLᵀ. Multiplying by it is faster than a triangular solve."""
+    return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(matrix).T, lower=0, overwrite_c=1)[0].T
+
+
+def gram_factor(gram: np.ndarray) -> np.ndarray:
+    """Return F with FᵀF = gram, which may be singular. Each column keeps its accuracy whatever its scale."""
+    norms = np.sqrt(np.maximum(np.diag(gram), 0))
+    divisors = np.where(norms > 0, norms, 1)
+    triangle, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
+        gram / np.outer(divisors, divisors), tol=_GRAM_ROUNDING
+    )
+    return np.triu(triangle[:rank])[:, np.argsort(pivots)] * norms

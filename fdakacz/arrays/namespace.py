@@ -3,10 +3,40 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array
+from array_api_compat import (
+    array_namespace,
+    device,
+    is_array_api_obj,
+    is_cupy_array,
+    is_dask_array,
+    is_torch_array,
+)
 
 Array: TypeAlias = Any
 """A NumPy array or, on the paths that say so, any array-API array."""
+
+
+def on_device(array: Any) -> bool:
+    """Whether this is an array of a library such as CuPy or PyTorch, and so must stay in that library."""
+    return (
+        not isinstance(array, np.ndarray | np.generic)
+        and is_array_api_obj(array)
+        and not is_dask_array(array)
+    )
+
+
+def as_float(array: Array) -> Array:
+    """Return the array in float64, in its own library, copying it only if it has to."""
+    if not on_device(array):
+        return np.asarray(array, dtype=float)
+    xp = array_namespace(array)
+    return xp.astype(array, xp.float64, copy=False)
+
+
+def all_finite(array: Array) -> bool:
+    """Whether no entry is NaN or infinite."""
+    xp = array_namespace(array)
+    return bool(xp.all(xp.isfinite(array)))
 
 
 def to_host(array: Array) -> np.ndarray:

@@ -1,0 +1,83 @@
+"""Passes over rows, a chunk at a time, wherever the rows are kept.
+
+A *source* has a ``shape`` and can be indexed by rows: an array of any library, a memory map, a Dask array,
+or a variable that xarray reads from a file on demand.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from array_api_compat import array_namespace, is_dask_array
+
+from fdakacz.arrays.namespace import Array, like, on_device, to_host
+from fdakacz.arrays.progress import track
+
+Source: TypeAlias = Any
+Result = TypeVar("Result")
+
+# Entries per chunk. On a CPU a chunk stays in the last cache; a device needs far more to stay busy.
+_HOST_CHUNK = 2**21
+_DEVICE_CHUNK = 2**28
+_MERGED_AT_ONCE = 8
+
+
+def read(source: Source, rows: slice | np.ndarray) -> Array:
+    """Return some rows in memory, on the source's device. Row numbers must increase."""
+    if not on_device(source):
+        return np.asarray(source[rows])
+    if isinstance(rows, slice):
+        return source[rows, ...]
+    xp = array_namespace(source)
+    return xp.take(source, like(rows, source, xp.int64), axis=0)
+
+
+def fold(
+    function: Callable[..., Result],
+    merge: Callable[[Result, Result], Result],
+    sources: Sequence[Source],
+    description: str,
+) -> Result:
+    """Call ``function`` on each chunk of the sources' rows, and ``merge`` the results in order.
+
+    If a source is a Dask array, both run on its workers.
+    """
+    if any(is_dask_array(source) for source in sources):
+        return _fold_on_workers(function, merge, sources)
+    count = sources[0].shape[0]
+    width = sum(math.prod(source.shape[1:]) for source in sources)
+    size = max(1, (_DEVICE_CHUNK if any(map(on_device, sources)) else _HOST_CHUNK) // width)
+    chunks = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    results = (function(*(read(source, rows) for source in sources)) for rows in track(chunks, description))
+    return reduce(merge, results)
+
+
+def concatenate(blocks: Sequence[Array], axis: int = 0) -> Array:
+    """Join blocks on the device of the one that has a device. A lone block is not copied."""
+    if len(blocks) == 1:
+        return blocks[0]
+    model = next(filter(on_device, blocks), None)
+    if model is None:
+        return np.concatenate(blocks, axis=axis)
+    moved = [block if on_device(block) else like(to_host(block), model) for block in blocks]
+    return array_namespace(model).concat(moved, axis=axis)
+
+
+def _fold_on_workers(function: Callable[..., Result], merge: Any, sources: Sequence[Source]) -> Result:
+    import dask
+    import dask.array
+
+    heights = next(source for source in sources if is_dask_array(source)).chunks[0]
+    columns = []
+    for source in sources:
+        chunks = (heights, *source.shape[1:])
+        array = source if is_dask_array(source) else dask.array.from_array(source, chunks, name=False)
+        columns.append(array.rechunk(chunks).to_delayed().ravel())
+    # A Dask block may be far larger than a chunk, so each worker folds its own.
+    tasks = [dask.delayed(fold)(function, merge, list(blocks), "") for blocks in zip(*columns, strict=True)]
+    while len(tasks) > 1:
+        starts = range(0, len(tasks), _MERGED_AT_ONCE)
+        tasks = [dask.delayed(reduce)(merge, tasks[start : start + _MERGED_AT_ONCE]) for start in starts]
+    return tasks[0].compute()

@@ -1,0 +1,205 @@
+"""From the user's container to values and a grid: arrays, pandas, xarray and scikit-fda."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from array_api_compat import is_dask_array
+
+from fdakacz.arrays.chunks import Source
+from fdakacz.arrays.namespace import on_device
+from fdakacz.curves.gaps import bridge
+from fdakacz.curves.grid import Axis, Grid, as_numbers
+
+# Curves with no common grid are evaluated at this many even points, or at twice as many as a typical
+# ragged curve has.
+_EVALUATION_POINTS = 201
+
+
+@dataclass(frozen=True, eq=False)
+class Unpacked:
+    """What a container holds.
+
+    Attributes
+    ----------
+    values : source of shape (n, p) or (n, p₁, p₂)
+    grid : Grid or None
+        None if the container does not place its columns.
+    ids : ndarray of shape (n,), or None
+    columns : tuple of str
+        Column names that are not positions.
+    """
+
+    values: Source = field(repr=False)
+    grid: Grid | None = None
+    ids: np.ndarray | None = None
+    name: str = "X"
+    units: str = ""
+    columns: tuple[str, ...] = ()
+
+
+def is_instance(value: Any, module: str, *names: str) -> bool:
+    """Test for a class of a library that is slow to import, and that must be loaded if the test holds."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, name) for name in names))
+
+
+def unpack(X: Any, wanted: Grid | None) -> Unpacked:
+    """Open a container of curves. Those that have no grid of their own are evaluated on ``wanted``."""
+    if is_instance(X, "xarray", "DataArray"):
+        unpacked = _from_xarray(X, wanted)
+    elif is_instance(X, "pandas", "DataFrame"):
+        unpacked = _from_frame(X)
+    elif is_instance(X, "skfda.representation", "FData"):
+        unpacked = _from_skfda(X, wanted)
+    else:
+        unpacked = Unpacked(_from_array(X))
+    _check_values(unpacked.values)
+    return unpacked
+
+
+def _from_array(X: Any) -> Source:
+    if on_device(X) or is_dask_array(X):
+        return X
+    if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
+        raise TypeError("X is sparse, but curves must be dense; pass X.toarray()")
+    if np.ma.isMaskedArray(X):
+        return X.astype(float).filled(np.nan)
+    try:
+        values = np.asarray(X)
+    except ValueError:
+        raise ValueError(
+            "the rows of X differ in length; pass ragged curves with their points, as an FDataIrregular or "
+            "a DataArray with a two-dimensional coordinate"
+        ) from None
+    if values.dtype.kind in "OUS":
+        try:
+            return values.astype(float)
+        except ValueError as error:
+            raise ValueError(f"curves must be numbers, but {error}; leave text out of X") from None
+    return values
+
+
+def _check_values(values: Source) -> None:
+    shape = tuple(values.shape)
+    if "complex" in str(values.dtype):
+        raise ValueError("Complex data not supported: pass the curves' modulus, or real and imaginary parts")
+    if len(shape) not in (2, 3):
+        raise ValueError(
+            f"X has shape {shape} but must have one row per curve: (n, points), or (n, height, width) for "
+            "images. Reshape your data: one curve is X.reshape(1, -1)"
+        )
+    if np.isnan(shape[0]):
+        raise ValueError("X has an unknown number of rows; call X.compute_chunk_sizes() first")
+    if shape[0] == 0:
+        raise ValueError(f"X has 0 samples (shape={shape}); pass at least one curve")
+
+
+def _from_frame(frame: Any) -> Unpacked:
+    import pandas as pd
+
+    text = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiubc"]
+    try:
+        values = frame.to_numpy(float, na_value=np.nan) if text else frame.to_numpy()
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"column {text[0]!r} of X is not numeric; pass only the curves' columns, or an xarray.Dataset "
+            "of curves and covariates"
+        ) from None
+    unpacked = Unpacked(_from_array(values), ids=frame.index.to_flat_index().to_numpy())
+    if isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0:
+        return unpacked
+    if all(isinstance(label, str) for label in frame.columns):
+        unpacked = replace(unpacked, columns=tuple(frame.columns))
+        placed = pd.to_numeric(frame.columns, errors="coerce").notna()
+        if placed.any() and not placed.all():
+            raise ValueError(
+                f"column {frame.columns[~placed][0]!r} of X is not a grid point like the others; pass only "
+                "the curves' columns, or an xarray.Dataset of curves and covariates"
+            )
+        if not placed.any():
+            return unpacked
+    return replace(unpacked, grid=Grid((Axis.of(frame.columns, str(frame.columns.name or "t")),)))
+
+
+def _from_xarray(array: Any, wanted: Grid | None) -> Unpacked:
+    if array.ndim == 1 and wanted is not None and array.dims[0] == wanted.axes[0].name:
+        array = array.expand_dims("sample")
+    if "sample" in array.dims:
+        array = array.transpose("sample", ...)
+    names = [axis.name for axis in wanted.axes] if wanted else []
+    if names and set(names) <= set(array.dims):
+        array = array.transpose(..., *names)
+    if array.ndim < 2:
+        return Unpacked(array.values)
+    rows, *dims = array.dims
+    # A variable, unlike its data, is read from its file only as it is sliced.
+    values = array.variable if array.chunks is None else array.data
+    unpacked = Unpacked(
+        values if array.dtype.kind in "fiubc" else _from_array(array.values),
+        ids=array[rows].values if rows in array.coords else None,
+        name=str(array.name or "X"),
+        units=array.attrs.get("units", ""),
+    )
+
+    def axis(coordinate: Any, labels: Any) -> Axis:
+        attrs = coordinate.attrs
+        return Axis.of(labels, str(coordinate.name), attrs.get("long_name", ""), attrs.get("units", ""))
+
+    ragged = [coordinate for coordinate in array.coords.values() if set(coordinate.dims) == {rows, dims[0]}]
+    if ragged and array.ndim == 2:
+        points = ragged[0].transpose(rows, ...).values
+        named = axis(ragged[0], np.unique(points[~np.isnan(as_numbers(points)[0])]))
+        return _from_ragged(unpacked, list(as_numbers(points)[0]), list(array.values), named, wanted)
+    if not any(dim in array.coords for dim in dims):
+        return unpacked
+    return replace(unpacked, grid=Grid(tuple(axis(array[dim], array[dim].values) for dim in dims)))
+
+
+def _from_skfda(data: Any, wanted: Grid | None) -> Unpacked:
+    if data.dim_codomain != 1:
+        raise ValueError(
+            f"X has {data.dim_codomain} values at each point but must have one; pass one of X.coordinates, "
+            "or an xarray.Dataset with a variable for each"
+        )
+    ids = None if None in data.sample_names else np.array(data.sample_names)
+    unpacked = Unpacked(None, ids=ids, name=data.coordinate_names[0] or "X")
+    names = [name or default for name, default in zip(data.argument_names, "tsuv", strict=False)]
+    if is_instance(data, "skfda.representation", "FDataIrregular"):
+        if data.dim_domain != 1:
+            raise ValueError("X holds irregular surfaces, but only curves may be ragged; pass X.to_grid()")
+        points, values = (np.split(a[:, 0], data.start_indices[1:]) for a in (data.points, data.values))
+        return _from_ragged(unpacked, points, values, Axis.of(np.unique(data.points), names[0]), wanted)
+    if not is_instance(data, "skfda.representation", "FDataGrid"):
+        count = round(_EVALUATION_POINTS ** (1 if data.dim_domain == 1 else 0.75))
+        axes = [np.linspace(*ends, count) for ends in data.domain_range]
+        if wanted is not None:
+            axes = [
+                np.unique(np.clip(a.points, *e)) for a, e in zip(wanted.axes, data.domain_range, strict=True)
+            ]
+        data = data.to_grid(axes)
+    grid = Grid(tuple(map(Axis.of, data.grid_points, names)))
+    return replace(unpacked, values=data.data_matrix[..., 0], grid=grid)
+
+
+def _from_ragged(
+    unpacked: Unpacked, points: list[np.ndarray], values: list[np.ndarray], union: Axis, wanted: Grid | None
+) -> Unpacked:
+    """Put curves that each have their own points on one grid. ``union`` has every point that occurs."""
+    if wanted is None:
+        size = max(_EVALUATION_POINTS, 2 * int(np.median([np.isfinite(t).sum() for t in points])))
+        even = np.linspace(*union.points[[0, -1]], size)
+        wanted = Grid((union if len(union) <= size else replace(union, stored=even),))
+    axis = replace(wanted.axes[0], stored=wanted.axes[0].points)
+    ids = range(len(points)) if unpacked.ids is None else unpacked.ids
+    curves = np.empty((len(points), len(axis)))
+    for row, (name, t, x) in enumerate(zip(ids, points, values, strict=True)):
+        seen = ~(np.isnan(t) | np.isnan(x))
+        distinct, first = np.unique(t[seen], return_index=True)
+        if len(distinct) < seen.sum() or np.isinf(x).any():
+            raise ValueError(
+                f"curve {name} repeats a point or holds infinity; keep one finite value per point"
+            )
+        curves[row] = bridge(distinct, x[seen][None, first].astype(float), axis, name)[0]
+    return replace(unpacked, values=curves, grid=Grid((axis,)))

@@ -1,0 +1,72 @@
+"""Curves as discretized functions."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fdakacz.arrays.chunks import Source
+from fdakacz.arrays.namespace import Array, all_finite, as_float, like, on_device, to_host
+from fdakacz.curves.gaps import fill, regrid
+from fdakacz.curves.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Curves as the user keeps them, and the grid on which they are wanted.
+
+    Nothing is copied, sorted or filled until a block of rows is read.
+
+    Attributes
+    ----------
+    values : source of shape (n, *stored.shape)
+    stored : Grid
+        The grid of ``values``.
+    grid : Grid
+    filled : dict
+        For each curve read so far that had gaps, how many points it lacked.
+    """
+
+    values: Source = field(repr=False)
+    stored: Grid
+    grid: Grid
+    filled: dict[object, int] = field(default_factory=dict, repr=False)
+
+    def complete(self, ids: np.ndarray) -> Array:
+        """Return values that are in memory as finite float64 rows of shape (n, grid.size)."""
+        flat, same_points = self._flat(), self.stored.matches(self.grid)
+        if same_points and self.stored.order is None and all_finite(flat):
+            return flat
+        values = to_host(flat)
+        if self.stored.order is not None:
+            values = values[:, self.stored.order]
+        if not all_finite(values):
+            infinite = np.isinf(values).any(axis=1)
+            if infinite.any():
+                raise ValueError(
+                    f"curve {ids[infinite.argmax()]} holds infinity, but values must be finite; "
+                    "replace it by NaN to have it filled"
+                )
+            gaps = np.isnan(values).sum(axis=1)
+            values = fill(values, self.stored, ids)
+            self.filled.update(zip(ids[gaps > 0].tolist(), gaps[gaps > 0].tolist(), strict=True))
+        if not same_points:
+            values = regrid(values, self.stored, self.grid)
+        return like(values, flat)
+
+    def dot(self, matrix: np.ndarray, ids: np.ndarray) -> Array:
+        """Return ``complete() @ matrix``, in a single read of the values if they have no gaps."""
+        flat = self._flat()
+        if self.stored.matches(self.grid):
+            unsorted = matrix if self.stored.order is None else matrix[np.argsort(self.stored.order)]
+            # A NaN or an infinity in a row shows in its product, which is far smaller to check.
+            with np.errstate(invalid="ignore"):
+                product = flat @ like(unsorted, flat)
+            if all_finite(product):
+                return product
+        return self.complete(ids) @ like(matrix, flat)
+
+    def _flat(self) -> Array:
+        values = as_float(self.values)
+        xp = array_namespace(values) if on_device(values) else np
+        return xp.reshape(values, (values.shape[0], self.stored.size))

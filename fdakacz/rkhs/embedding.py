@@ -1,0 +1,239 @@
+"""The linear map z = RᵀWx from a curve's values to coordinates of a = ∫X(s)K_s ds, for K = RRᵀ.
+
+Inner products of coordinates are inner products in the kernel's space. A vector θ stands for the slope
+β = Rθ, with ∫Xβ = z·θ and ‖β‖_K = ‖θ‖. The domain is [0, 1].
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from fdakacz.curves.grid import trapezoid_weights
+
+
+class Embedding(ABC):
+    """A matrix WR of shape (points, size), applied along the last axis without being formed."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of coordinates."""
+
+    @property
+    def null(self) -> np.ndarray:
+        """Which coordinates span the null space of the kernel's seminorm."""
+        return np.zeros(self.size, dtype=bool)
+
+    @abstractmethod
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        """Return the coordinates z of curves."""
+
+    @abstractmethod
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        """Return the coefficients c = Wβ for which c·x = θ·z: the transpose of `embed`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal(Embedding):
+    """Each value times its own factor."""
+
+    factors: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.factors)
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return values * self.factors
+
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        return theta * self.factors
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Embedding):
+    """A stored matrix, whose first ``null_size`` columns span the null space."""
+
+    matrix: np.ndarray
+    null_size: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.matrix.shape[1]
+
+    @property
+    def null(self) -> np.ndarray:
+        return np.arange(self.size) < self.null_size
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return values @ self.matrix
+
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        return theta @ self.matrix.T
+
+
+@dataclass(frozen=True, eq=False)
+class Antiderivative(Embedding):
+    """The Sobolev kernel of order 1 or 2, by running sums in O(p).
+
+    The first ``order`` coordinates are the integrals against 1 and t − ½. The others describe the curve's
+    ``order``-th antiderivative g, after those polynomials are projected out: it is constant or linear on
+    each interval, so that ∫g² is a sum of one or two squares per interval.
+    """
+
+    points: np.ndarray
+    order: int
+
+    @property
+    def size(self) -> int:
+        return self.order * len(self.points)
+
+    @property
+    def null(self) -> np.ndarray:
+        return np.arange(self.size) < self.order
+
+    @cached_property
+    def _quadrature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The steps, the weights, the polynomials N, and (NᵀWN)⁻¹NᵀW, which projects onto them."""
+        weights = trapezoid_weights(self.points)
+        basis = np.vander(self.points - 0.5, self.order, increasing=True)
+        return (
+            np.diff(self.points),
+            weights,
+            basis,
+            np.linalg.solve(basis.T * weights @ basis, basis.T * weights),
+        )
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        steps, weights, basis, projector = self._quadrature
+        loads = values * weights
+        moments = loads @ basis
+        loads -= moments @ projector
+        tails = _sums_from_right(loads[..., 1:])
+        if self.order == 1:
+            return np.concatenate([moments, np.sqrt(steps) * tails], axis=-1)
+        drops = steps * tails
+        middles = _sums_from_right(drops) - drops / 2
+        return np.concatenate([moments, np.sqrt(steps) * middles, np.sqrt(steps / 12) * drops], axis=-1)
+
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        steps, weights, basis, projector = self._quadrature
+        moments, first, second = np.split(theta, [self.order, self.order + len(steps)], axis=-1)
+        rises = np.sqrt(steps) * first
+        if self.order == 2:
+            rises = steps * (np.cumsum(rises, axis=-1) - rises / 2 + np.sqrt(steps / 12) * second)
+        slope = np.cumulative_sum(rises, axis=-1, include_initial=True)
+        return weights * (slope + (moments - slope @ projector.T) @ basis.T)
+
+
+def _sums_from_right(values: np.ndarray) -> np.ndarray:
+    return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Fourier(Embedding):
+    """Fourier coefficients times ``factors``, on even points of which ``cycle`` make a period, in O(p log p).
+
+    The coordinates are the mean, the cosines and then the sines.
+    """
+
+    weights: np.ndarray
+    cycle: int
+    factors: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return 1 + 2 * len(self.factors)
+
+    @property
+    def null(self) -> np.ndarray:
+        return np.arange(self.size) == 0
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        padding = [(0, 0)] * (values.ndim - 1) + [(0, -len(self.weights) % self.cycle)]
+        cycles = np.pad(values * self.weights, padding).reshape(*values.shape[:-1], -1, self.cycle)
+        spectrum = np.fft.rfft(cycles.sum(axis=-2))
+        waves = spectrum[..., 1:] * self.factors
+        return np.concatenate([spectrum[..., :1].real, waves.real, -waves.imag], axis=-1)
+
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        mean, cosines, sines = np.split(theta, [1, 1 + len(self.factors)], axis=-1)
+        spectrum = np.concatenate([mean, (cosines - 1j * sines) * self.factors], axis=-1)
+        cycle = np.fft.ifft(spectrum, self.cycle, norm="forward").real
+        return self.weights * cycle[..., np.arange(len(self.weights)) % self.cycle]
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor(Embedding):
+    """The product of one embedding per axis of a rectangle of the given ``shape``."""
+
+    axes: tuple[Embedding, ...]
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod([axis.size for axis in self.axes]))
+
+    @property
+    def null(self) -> np.ndarray:
+        return reduce(np.logical_and.outer, [axis.null for axis in self.axes]).ravel()
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return _along_axes([axis.embed for axis in self.axes], values, self.shape)
+
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        return _along_axes([axis.lift for axis in self.axes], theta, tuple(axis.size for axis in self.axes))
+
+
+def _along_axes(
+    maps: list[Callable[[np.ndarray], np.ndarray]], flat: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    values = flat.reshape(*flat.shape[:-1], *shape)
+    for apply in reversed(maps):
+        lines = apply(values.reshape(-1, values.shape[-1]))
+        values = np.moveaxis(lines.reshape(*values.shape[:-1], lines.shape[-1]), -1, -len(shape))
+    return values.reshape(*flat.shape[:-1], int(np.prod(values.shape[-len(shape) :])))
+
+
+def product(axes: list[Embedding], shape: tuple[int, ...]) -> Embedding:
+    """Return the embedding of a grid from those of its axes."""
+    return axes[0] if len(axes) == 1 else Tensor(tuple(axes), shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Joint(Embedding):
+    """The terms' embeddings side by side, with each coordinate times its entry of ``scales``.
+
+    It acts on whole rows, and passes over their first ``skipped`` columns.
+    """
+
+    terms: tuple[Embedding, ...]
+    widths: tuple[int, ...]
+    skipped: int
+    scales: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.scales)
+
+    @property
+    def null(self) -> np.ndarray:
+        return np.concatenate([term.null for term in self.terms])
+
+    def split(self, theta: np.ndarray) -> list[np.ndarray]:
+        """Return each term's coordinates."""
+        return np.split(theta, np.cumsum([term.size for term in self.terms[:-1]], dtype=int), axis=-1)
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        blocks = np.split(values, np.cumsum([self.skipped, *self.widths[:-1]]), axis=-1)[1:]
+        parts = [term.embed(block) for term, block in zip(self.terms, blocks, strict=True)]
+        return np.concatenate(parts, axis=-1) * self.scales
+
+    def lift(self, theta: np.ndarray) -> np.ndarray:
+        parts = [
+            term.lift(part) for term, part in zip(self.terms, self.split(theta * self.scales), strict=True)
+        ]
+        return np.concatenate([np.zeros((*theta.shape[:-1], self.skipped)), *parts], axis=-1)
