@@ -3,10 +3,12 @@
 import csv
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -19,77 +21,82 @@ from fdakacz.io.table import HEAD_CELLS, HEAD_ROWS, Options, Table, find_header,
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = "\t;,| "
 CELL_LENGTH = 10  # characters in a usual cell, to turn a number of cells into a length of text
+MAX_LINE = 10 * CELL_LENGTH * MAX_COLUMNS
 
 
 def read_delimited(path: Path, options: Options) -> Table:
     """Read a CSV, TSV or space-separated table."""
     require_within(path.stat().st_size, MAX_BYTES, "bytes of text")
-    encoding, line_count = _survey(path.read_bytes())
-    with path.open(encoding=encoding) as file:
+    sample, line_count = _survey(path)
+    if (match := from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()) is None:
+        raise ValueError("this is not text in UTF-8, nor named like an Excel, MATLAB, netCDF or .npy file")
+    with path.open(encoding=match.encoding) as file:
         lines = list(_first_lines(file))
-        separator = _separator(lines)
-        rows, ends = _split(lines, separator)
-        cells, start = find_header(rows, options)
-        body = rows[start:]
-        decimal = options.decimal or decimal_mark(chain(*body), "," if separator == ";" else ".")
-        header = [heading(cell, decimal) for cell in cells]
-        if header and header[0].startswith("#"):  # as numpy.savetxt writes a header
-            header[:1] = [] if header[0] == "#" and separator == " " else [header[0].lstrip("# ")]
-        if header and body and all(len(row) == len(header) + 1 and row[-1] for row in body):
-            header.insert(0, "")  # R's write.table gives the row names no heading
-        width = max(len(row) for row in (header, *body))
-        require_within(width, MAX_COLUMNS, "columns")
-        require_within(width * line_count, MAX_CELLS, "cells")
+    separator = _separator(lines)
+    rows, ends = _split(lines, separator)
+    cells, start = find_header(rows, options)
+    body = rows[start:]
+    decimal = options.decimal or decimal_mark(chain(*body), "," if separator == ";" else ".")
+    header = [heading(cell, decimal) for cell in cells]
+    if header and header[0].startswith("#"):  # as numpy.savetxt writes a header
+        header[:1] = [] if header[0] == "#" and separator == " " else [header[0].lstrip("# ")]
+    if header and body and all(len(row) == len(header) + 1 and row[-1] for row in body):
+        header.insert(0, "")  # R's write.table gives the row names no heading
+    width = max(len(row) for row in (header, *body))
+    require_within(width, MAX_COLUMNS, "columns")
+    require_within(width * line_count, MAX_CELLS, "cells")
 
-        # Identifiers stay as written; so does a nameless first column, which may hold them.
-        verbatim = [
-            at
-            for at, name in enumerate(header)
-            if name == options.id or (at, name) == (0, "") or (not is_number(name) and names_identifier(name))
-        ]
-        skipped = ends[start - 1] if start else 0
-        file.seek(0)
-        list(islice(file, skipped))
-        try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                frame = pd.read_csv(
-                    file,
-                    sep=r"\s+" if separator == " " else separator,
-                    names=range(width),
-                    decimal=decimal,
-                    skipinitialspace=True,
-                    converters=dict.fromkeys(verbatim, str),
-                    na_values=MISSING,
-                    keep_default_na=False,
-                )
-        except pd.errors.ParserError as error:
-            if "out of memory" in str(error):
-                raise MemoryError from error
-            cause = str(error).rpartition("error: ")[2].strip()
-            raise ValueError(f"{cause} of the data; look there for a stray separator or quote") from error
+    # Identifiers stay as written; so does a nameless first column, which may hold them.
+    verbatim = [
+        at
+        for at, name in enumerate(header)
+        if name == options.id or (at, name) == (0, "") or names_identifier(name)
+    ]
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                path,  # not an open file, which pandas could not read on several threads
+                encoding=match.encoding.replace("_", "-"),
+                skiprows=ends[start - 1] if start else 0,
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width),
+                decimal=decimal,
+                skipinitialspace=True,
+                converters=dict.fromkeys(verbatim, "{} ".format),  # the space hides "NA" from pandas
+                na_values=MISSING,
+                keep_default_na=False,
+            )
+    except pd.errors.ParserError as error:
+        if "out of memory" in str(error):
+            raise MemoryError from error
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise ValueError(f"{cause}; look there for a stray separator or quote") from error
     return tidy(header, frame, decimal)
 
 
-def _survey(content: bytes) -> tuple[str, int]:
-    """Return the encoding and the number of lines."""
-    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
-    if match is None:
-        raise ValueError(
-            "this is not text in UTF-8, nor an Excel, MATLAB, netCDF, Zarr or .npy file by its name"
-        )
-    return match.encoding, content.count(b"\n") or content.count(b"\r")
+def _survey(path: Path) -> tuple[bytes, int]:
+    """Return the first block of the file that is not plain ASCII, and the number of lines."""
+    sample, line_count = b"", 0
+    with path.open("rb") as file:
+        while block := file.read(2**18):
+            if not sample and not block.isascii():
+                while block[-1] > 127 and (more := file.read(2)):  # end between two characters
+                    block += more
+                sample = block
+            line_count += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
+    return sample, line_count
 
 
 def _first_lines(file: TextIO) -> Iterator[str]:
     """Yield enough lines to hold the header and several rows of data, however long they are."""
     length = long_lines = 0
-    for line in islice(file, HEAD_ROWS):
+    for line in islice(iter(partial(file.readline, MAX_LINE + 1), ""), HEAD_ROWS):
         require_within(max(map(line.count, "\t;,|")), MAX_COLUMNS, "columns")
-        require_within(len(line), 10 * CELL_LENGTH * MAX_COLUMNS, "characters in one line")
+        require_within(len(line), MAX_LINE, "characters in one line")
         yield line.removeprefix("\ufeff")
         length += len(line)
         long_lines += len(line) > HEAD_CELLS // CELL_LENGTH
-        if length > HEAD_CELLS * CELL_LENGTH and long_lines > 4:
+        if length > HEAD_CELLS * CELL_LENGTH and long_lines > 3:
             return
 
 
@@ -103,8 +110,10 @@ def _separator(lines: list[str]) -> str:
     ):
         return ";" if any("," in line for line in lines) or len(lines) > 1 else " "  # a single column
 
+    starts = [line[: 50 * CELL_LENGTH] for line in lines]
+
     def score(separator: str) -> tuple[float, float]:
-        cells = [cell.strip('" \n') for line in lines for cell in line.split(separator.strip(" ") or None)]
+        cells = [cell.strip('" \n') for start in starts for cell in start.split(separator.strip(" ") or None)]
         # Spaces also occur within cells ("Sample 1", "850 nm"), so they must win clearly.
         weight = 0.3 if separator == " " else 1
         return weight * sum(map(is_number, cells)), weight * (len(cells) - len(lines))
@@ -113,12 +122,12 @@ def _separator(lines: list[str]) -> str:
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """Return the rows that hold anything, and the number of the line on which each ends."""
+    """Return the rows that hold anything, and how many rows, empty ones too, end with each."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+        rows = [([*map(str.strip, row)], count) for count, row in enumerate(reader, 1)]
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num} is not a row of a table; look for a stray quote") from error
     return [row for row, _ in rows if any(row)], [end for row, end in rows if any(row)]

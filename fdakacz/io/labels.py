@@ -17,7 +17,8 @@ from fdakacz.io.names import describe
 MIN_POINTS = 5
 
 _DAY_AND_MONTH = r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)"
-_MONTH_NAME = r"(?:\d\d?[- ])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ](?:\d\d?,? )?\d{4}"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH_NAME = rf"(?:\d\d?[- ])?(?:{_MONTHS})[a-z]*[- ](?:\d\d?,? )?\d{{4}}"
 _CLOCK = r"(?:(\d+) days? )?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
 _DATE = re.compile(
     r"(\D*?)((?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|\d{4}-[01]\d|"
@@ -100,6 +101,12 @@ def evenly_spaced(values: NDArray[np.float64]) -> bool:
     return bool(len(steps) > 1 and np.ptp(steps) < 0.1 * steps.mean())
 
 
+def smoothly_spaced(values: NDArray[np.float64]) -> bool:
+    """Tell whether most steps are like the one before, as on a grid and unlike in sorted measurements."""
+    steps = np.abs(np.diff(values))
+    return bool(np.mean(np.abs(np.diff(steps)) < 0.2 * steps[1:]) > 0.7)
+
+
 def counts(values: NDArray[Any]) -> bool:
     """Tell whether the values are row numbers: 0, 1, 2, ... or 1, 2, 3, ...."""
     return values.dtype.kind in "iuf" and values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
@@ -125,6 +132,8 @@ def show(value: Any) -> str:
 
 def _readings(label: str) -> dict[tuple[str, str, str], str]:
     """Map each (kind, prefix, suffix) that the label could have to the part in between."""
+    if label.replace(".", "", 1).isdecimal():
+        return {("number", "", ""): label}
     for kind, pattern in (("date", _DATE), ("time", _TIME)):
         if match := pattern.fullmatch(label):
             return {(kind, match[1].strip(), ""): match[2]}

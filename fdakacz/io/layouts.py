@@ -2,10 +2,11 @@
 
 import xarray as xr
 
-from fdakacz.io.labels import MIN_POINTS, Family, counts, evenly_spaced, families, monotone
+from fdakacz.io.cells import listing
+from fdakacz.io.labels import MIN_POINTS, Family, counts, families, monotone, smoothly_spaced
 from fdakacz.io.long import read_long, repeating_columns
 from fdakacz.io.names import names_axis, names_identifier, names_samples, names_spectral_axis
-from fdakacz.io.table import HEAD_ROWS, Options, Table, without_footer
+from fdakacz.io.table import Options, Table, without_footer
 from fdakacz.io.wide import read_bare, read_transposed, read_wide
 
 LAYOUTS = ("wide", "transposed", "long", "bare")
@@ -25,14 +26,16 @@ def read_layout(table: Table, options: Options) -> xr.Dataset:
 
 
 def _axis_column(table: Table, options: Options) -> int:
-    """Return the column that would be the axis of a transposed table: the first, row numbers apart."""
+    """Return the column that would be the axis of a transposed table: by name, or else the first."""
     if options.axis is not None:
         return table.find(options.axis, "axis")
-    return int(len(table.header) > 2 and not table.header[0] and names_axis(table.header[1]))
+    last = len(table.header) - 1
+    ends = [0, last] if table.header[0] else [0, min(1, last), last]  # row numbers may come first
+    return next((at for at in ends if names_axis(table.header[at])), 0)
 
 
 def _layout(table: Table, axis: int, options: Options) -> str:
-    found = families(table.header)
+    found = table.families
     family = found[0] if found and len(found[0].positions) >= MIN_POINTS else None
     if any(":" in name for name in options.curves):
         return "wide"
@@ -42,31 +45,33 @@ def _layout(table: Table, axis: int, options: Options) -> str:
         return "transposed"
     by_rows = "wide" if any(table.header) else "bare"
     name, down = table.header[axis], _axis_down(table, axis)
-    if down is None or options.id or options.curves or names_identifier(name):
+    ends = table.header[:5] + table.header[-5:]
+    if down is not None and names_spectral_axis(name) and not options.id:
+        return "transposed"
+    if down is None or options.id or options.curves or any(map(names_identifier, ends)):
         return by_rows
     if down.kind != "number" and family is not None and family.kind == "time":
         return "wide"  # a curve for each day
-    if names_spectral_axis(name):
-        return "transposed"
 
-    # The first column is in order, so it could be an axis. Weigh what speaks for either reading.
+    # The column is in order, so it could be an axis. Weigh what speaks for either reading.
     numbered = down.kind == "number" and counts(down.axis(table.decimal))
-    regular = down.kind != "number" or evenly_spaced(down.axis(table.decimal))
-    rest = list(range(axis + 1, len(table.header)))
+    regular = down.kind != "number" or smoothly_spaced(down.axis(table.decimal))
+    rest = [at for at in range(len(table.header)) if at != axis]
     for_rows = (
         (not name and numbered and by_rows == "wide")
         or (family is not None and _looks_like_axis(family, table.decimal))
-        or any(names_identifier(table.header[at]) or table.is_text(at) for at in rest[:5] + rest[-5:])
+        or any(table.is_text(at) for at in rest[:5] + rest[-5:])
     )
     for_columns = (
-        names_axis(name)
+        (names_axis(name) and (regular or family is None))
         or (family is not None and names_samples(family.prefix))
-        or (not numbered and (family is None or (not name and regular)))
+        or (regular and not numbered and (family is None or not name))
     )
     if for_rows == for_columns:
         raise ValueError(
-            f"cannot tell whether the curves are in rows or columns, as the first column ({down.marks[0]} to "
-            f'{down.marks[-1]}) could be an axis; pass `layout="transposed"` if it is, or else `layout="{by_rows}"`'
+            f"cannot tell whether the curves are in rows or columns, as column {axis + 1} "
+            f"({listing(down.marks[:3])}, ...) could be an axis; "
+            f'pass `layout="transposed"` if it is, or else `layout="{by_rows}"`'
         )
     return by_rows if for_rows else "transposed"
 
@@ -86,7 +91,7 @@ def _is_long(table: Table, options: Options) -> bool:
 
 def _axis_down(table: Table, position: int) -> Family | None:
     """Return the labels at the top of a column if they could be an axis."""
-    labels = list(table.texts(position)[:HEAD_ROWS])
+    labels = list(table.top.texts(position))
     down = next(iter(families(labels)), None)
     named = names_axis(table.header[position])
     if down is None or len(down.positions) < max(3 if named else MIN_POINTS, len(labels) / 2):

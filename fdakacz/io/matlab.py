@@ -89,6 +89,8 @@ def _fields(structure: dict[str, Any]) -> Iterator[tuple[str, NDArray[Any]]]:
 
 def _only_matrix(arrays: Arrays) -> str:
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
+    # A lone curve is loaded as a vector.
+    matrices = matrices or [name for name, array in arrays.items() if len(array) > 1 and not names_axis(name)]
     large = [name for name in matrices if min(arrays[name].shape) >= MIN_POINTS] or matrices
     if len(large) != 1:
         raise ValueError(

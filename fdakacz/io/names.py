@@ -8,9 +8,9 @@ from fdakacz.io.cells import plain
 UNITS = {"nm", "μm", "um", "mm", "cm", "cm-1", "1/cm", "hz", "khz", "ppm", "ev", "ms", "sec", "min", "°c"}
 SHORT_UNITS = {"s", "h", "m", "d", "k"}  # only after a number or a name: S1 is a sample
 
-_SPECTRAL = r"wave.*|wl|wn|lambda|λ|wellenl.*|longueur.*|(raman )?shift|freq(uency)?|nm|cm 1|1 cm|ppm|m z"
+_SPECTRAL = r"wave\D*|wl|wn|lambda|λ|wellenl\D*|longueur\D*|(raman )?shift|freq(uency)?|nm|cm 1|1 cm|ppm|m z"
 _ORDERED = (
-    r"t|x|time.*|date.*|(day|hour|minute|second|week|month|year)s?|age|zeit|datum|depth|position|distance"
+    r"t|(?-i:x)|time\D*|date\D*|(day|hour|minute|second|week|month|year)s?|age|zeit|datum|depth|position|distance"
     r"|angle|energy|temperature|channel|band|pixel|argvals?|axis|grid"
 )
 _SAMPLE = r"sample|subject|specimen|patient|participant|curve|spectrum|scan|station|probe|file"
@@ -24,7 +24,7 @@ def _is(pattern: str, name: str) -> bool:
 
 def names_identifier(name: str) -> bool:
     """Tell whether the name is like "id", "SampleName" or "subject"."""
-    return _is(_IDENTIFIER, name)
+    return not re.search(r"\d", name) and _is(_IDENTIFIER, name)
 
 
 def names_samples(prefix: str) -> bool:
@@ -51,12 +51,14 @@ def describe(name: str) -> dict[str, str]:
     ({'long_name': 'Wavelength', 'units': 'nm'}, {'long_name': 'time', 'units': 's'}, {'units': 'nm'})
     """
     name, units = name.strip(" _.-"), ""
+    bracketed = re.fullmatch(r"(.*?)[(\[]([^()\[\]]+)[)\]]", name)
+    joined = re.fullmatch(r"(.+)[ _./](.+)", name)
     if plain(name).lower() in UNITS:
         name, units = "", name
-    elif match := re.fullmatch(r"(.*?)[(\[]([^()\[\]]+)[)\]]", name):
-        name, units = match.groups()
-    elif (match := re.fullmatch(r"(.+)[ _./](.+)", name)) and plain(match[2]).lower() in UNITS | SHORT_UNITS:
-        name, units = match.groups()
+    elif bracketed:
+        name, units = bracketed.groups()
+    elif joined and plain(joined[2]).lower() in UNITS | SHORT_UNITS:
+        name, units = joined.groups()
     return {key: value for key, value in {"long_name": name.strip(" _./"), "units": units}.items() if value}
 
 

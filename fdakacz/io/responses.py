@@ -30,8 +30,8 @@ def join_responses(data: xr.Dataset, table: Table) -> xr.Dataset:
             data = data.assign_coords(sample=responses["sample"].variable)
     else:
         raise ValueError(
-            f"there are {len(table.cells)} rows for {data.sizes['sample']} curves, and no identifiers in both "
-            "files to match them by; give both an id column, or one row for each curve"
+            f"there are {len(table.cells)} rows for {data.sizes['sample']} curves; "
+            "give both files an id column, or each curve one row"
         )
 
     added = {name: xr.Variable("sample", variable.values[rows]) for name, variable in responses.items()}
@@ -42,7 +42,7 @@ def join_responses(data: xr.Dataset, table: Table) -> xr.Dataset:
 
 
 def _key(data: xr.Dataset, table: Table) -> int | None:
-    """Return the column named as the curves' identifiers are, or holding them, or looking like identifiers."""
+    """Return the column that is named like the curves' identifiers, or holds them, or looks like some."""
     columns = range(len(table.header))
     if len(columns) == 1:
         return None

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdakacz.io.cells import MISSING, MISSING_NUMBER, Cell, is_number, listing, numbers, text, texts
-from fdakacz.io.labels import MIN_POINTS, evenly_spaced, monotone
+from fdakacz.io.labels import MIN_POINTS, Family, evenly_spaced, families, monotone
 from fdakacz.io.names import names_axis, names_identifier
 
 Row = Sequence[Cell]
@@ -45,6 +47,16 @@ class Table:
     cells: pd.DataFrame  # each column holds numbers, or cells as written
     decimal: str
     remarks: tuple[str, ...] = ()
+    _texts: dict[int, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def families(self) -> list[Family]:
+        return families(self.header)
+
+    @cached_property
+    def top(self) -> "Table":
+        """The first rows, which are enough to tell what kind of column each is."""
+        return replace(self, cells=self.cells[:HEAD_ROWS])
 
     def column(self, position: int) -> NDArray[Any]:
         return self.cells.iloc[:, position].to_numpy()
@@ -53,11 +65,16 @@ class Table:
         return numbers(self.column(position), self.decimal)
 
     def texts(self, position: int) -> NDArray[Any]:
-        return texts(self.column(position), self.decimal)
+        if position not in self._texts:
+            self._texts[position] = texts(self.column(position), self.decimal)
+        return self._texts[position]
 
     def is_text(self, position: int) -> bool:
         """Tell whether the column has more words than numbers."""
-        values, bad = self.numbers(position)
+        column = self.cells.iloc[:, position]
+        if column.dtype.kind in "iuf":
+            return False
+        values, bad = numbers(column.iloc[:: 1 + len(column) // HEAD_ROWS], self.decimal)
         return bool(bad.sum() > np.sum(~np.isnan(values)))
 
     def values(self, position: int) -> NDArray[Any]:
@@ -82,12 +99,16 @@ def tidy(header: Sequence[str], cells: pd.DataFrame, decimal: str) -> Table:
     """Return the table without its empty rows and its empty, nameless columns."""
     header = [*header, *[""] * (cells.shape[1] - len(header))]
     # Only rows whose middle cell is empty can be empty, which spares a pass over a large table.
-    suspects = cells[_blank(cells.iloc[:, [cells.shape[1] // 2]])[:, 0]]
-    if len(empty := suspects.index[_blank(suspects).all(axis=1)]):
-        cells = cells.drop(index=empty)
+    if (suspect := _blank(cells.iloc[:, [cells.shape[1] // 2]])[:, 0]).any():
+        cells = cells.drop(index=cells.index[suspect][_blank(cells[suspect]).all(axis=1)])
     if cells.empty:
         raise ValueError("there are no rows of data below the header")
-    kept = [at for at, name in enumerate(header) if name or not _blank(cells.iloc[:, [at]]).all()]
+    blank_first = [False] * len(header) if all(header) else _blank(cells[:1])[0]
+    kept = [
+        at
+        for at, name in enumerate(header)
+        if name or not (blank_first[at] and _blank(cells.iloc[:, [at]]).all())
+    ]
     return Table(
         [header[at] for at in kept], cells if len(kept) == len(header) else cells.iloc[:, kept], decimal
     )
@@ -97,7 +118,8 @@ def without_footer(table: Table) -> Table:
     """Drop totals and notes from the bottom of a table."""
     dropped: list[str] = []
     for row in range(len(table.cells) - 1, 0, -1)[:HEAD_ROWS]:
-        first, *rest = [cell for cell in map(text, table.cells.iloc[row]) if cell]
+        cells = (text(table.cells.iat[row, at]) for at in range(len(table.header)))
+        first, *rest = islice(filter(None, cells), 2)
         if is_number(first) or (rest and not _SUMMARY.fullmatch(first)):
             break
         dropped.insert(0, first)
@@ -116,9 +138,10 @@ def find_header(rows: Sequence[Row], options: Options) -> tuple[list[Cell], int]
     if not rows:
         raise ValueError("the file is empty")
     marks = [[at for at, cell in enumerate(row) if is_number(cell)] for row in rows]
-    counts = sorted(len(mark) for mark in marks)
-    # Lines about the instrument can outnumber a file's curves, but they have few numbers each.
-    body = [index for index, mark in enumerate(marks) if len(mark) >= counts[-1] / 4]
+    # Lines about the instrument can outnumber the rows of data, but each has fewer numbers.
+    sizes = Counter(map(len, marks))
+    usual = max(sizes, key=lambda size: sizes[size] * size**3)
+    body = [index for index, mark in enumerate(marks) if len(mark) > usual / 2 or not usual]
     body = body[len(body) // 2 :]
     votes = Counter(at for index in body for at in marks[index])
     votes.subtract(at for index in body for at, cell in enumerate(rows[index]) if _is_word(cell))
@@ -134,15 +157,17 @@ def find_header(rows: Sequence[Row], options: Options) -> tuple[list[Cell], int]
     above = [
         (min(len({*row} - MISSING), width), _has_known_name(row), index)
         for index, row in enumerate(rows[:first])
-        if _extent(row) >= width - 1 and sum(cell != "" for cell in row) >= max(width / 2, min(width, 2))
+        if _extent(row) >= width - 1
+        and 1 + sum(cell != "" for cell in row[1:]) >= max(width / 2, min(width, 2))
     ]
     if above:
         index = max(above)[-1]
-        start = next(below for below in range(index + 1, first + 1) if not _is_units(rows[below], numeric))
-        return list(rows[index]), start
-    if _is_header(rows[first], rows[first + 1 :], numeric, options):
-        return list(rows[first]), first + 1
-    return [], first
+    elif _is_header(rows[first], rows[first + 1 :], numeric, options):
+        index = first
+    else:
+        return [], first
+    units = takewhile(lambda row: _is_units(row, numeric), rows[index + 1 :])
+    return list(rows[index]), index + 1 + len(list(units))
 
 
 def heading(cell: Cell, decimal: str) -> str:
@@ -167,20 +192,19 @@ def _is_header(row: Row, below: Sequence[Row], numeric: set[int], options: Optio
     if below and not any(monotone(_numbers_in(other)) for other in below):
         return True
     raise ValueError(
-        f'the first row ({listing([text(cell) for cell in row], 3)}) could be the axis or a curve; pass `layout="wide"` '
-        'if it is the axis or `layout="bare"` if there is no header'
+        f"the first row ({listing([text(cell) for cell in row], 3)}) could be the axis or a curve; "
+        'pass `layout="wide"` if it is the axis or `layout="bare"` if there is no header'
     )
 
 
 def _is_units(row: Row, numeric: set[int]) -> bool:
     has_digits = any(re.search(r"(?<![-^])\d", text(cell)) for cell in row)
-    return not has_digits and any(_is_word(cell) for at, cell in enumerate(row) if at in numeric)
+    words = any(_is_word(cell) for at, cell in enumerate(row) if at in numeric)
+    return not has_digits and (words or not _is_word(row[0]))
 
 
 def _has_known_name(row: Row) -> bool:
-    words = [
-        text(cell) for cell in (*row[:5], *row[-5:]) if _is_word(cell) and not re.search(r"\d$", text(cell))
-    ]
+    words = [text(cell) for cell in (*row[:5], *row[-5:]) if _is_word(cell)]
     return any(names_identifier(word) or names_axis(word) for word in words)
 
 

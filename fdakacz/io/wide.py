@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from fdakacz.io.labels import MIN_POINTS, Family, counts, families, require_dist
 from fdakacz.io.names import describe, names_identifier, unused
 from fdakacz.io.table import Options, Table
 
+PAIRS = "the columns come in pairs, each with its own axis; save them as a long table of id, t and value"
+
 
 def read_wide(table: Table, options: Options) -> xr.Dataset:
     """Read a table whose header labels the axis."""
-    found = families(table.header)
+    found = table.families
     chosen = [_pick(name, found, table) for name in options.curves] or [_only(found, table)]
     used = {at for family in chosen for at in family.positions}
     others = [at for at in range(len(table.header)) if at not in used]
@@ -39,25 +42,31 @@ def read_bare(table: Table, options: Options) -> xr.Dataset:
     positions = [at for at in range(len(table.header)) if not table.is_text(at)]
     if len(positions) < 2:
         raise ValueError("found no curves: a curve needs at least two numbers in a row")
-    table = replace(table, header=[f"column_{at + 1}" for at in range(len(table.header))])
+    header = [f"column_{at + 1}" for at in range(len(table.header))]
+    table = replace(table, header=["id", *header[1:]] if table.is_text(0) else header)
     span = f"{table.header[positions[0]]}:{table.header[positions[-1]]}"
     data = read_wide(table.remarking("no header"), replace(options, curves=(span,)))
     return data.drop_vars("t")
 
 
 def read_transposed(table: Table, axis: int, options: Options) -> xr.Dataset:
-    """Read a table with a curve in each column after `axis`. Rows with a name, such as fat, are variables."""
+    """Read a table with a curve in each column. Rows with a name, such as fat, are variables."""
     labels = table.texts(axis)
-    columns = list(range(axis + 1, len(table.header)))
-    names = table.header[axis + 1 :]
-    if len(columns) > 2 and np.array_equal(labels, table.texts(axis + 2)):
+    columns = [at for at, name in enumerate(table.header) if at > axis or (at < axis and name)]
+    if notes := [at for at in columns if table.is_text(at)]:
+        table = table.remarking(f"left out, as they hold text: {listing([table.header[at] for at in notes])}")
+        columns = [at for at in columns if at not in notes]
+    names = [table.header[at] for at in columns]
+    if axis == 0 and len(columns) > 2 and np.array_equal(labels, table.texts(columns[1])):
         # Some instruments repeat the axis before every curve, and put the sample's name over either.
         if not all(np.array_equal(labels, table.texts(at)) for at in columns[1::2]):
-            raise ValueError("the columns come in pairs with different axes; save a long table: id, t, value")
+            raise ValueError(PAIRS)
         names = max(names[::2], table.header[axis::2], key=lambda candidates: len({*candidates}))
         columns = columns[::2]
+    elif table.header[axis] and table.header[axis] in names:
+        raise ValueError(PAIRS)
     if not columns:
-        raise ValueError(f"there are no curves to the right of the axis {table.header[axis]!r}")
+        raise ValueError(f"there are no curves beside the axis {table.header[axis]!r}")
     cells = pd.DataFrame(table.cells.iloc[:, columns].to_numpy().T)
     if named := any(names):
         cells.insert(0, "id", pd.Series(names, dtype=object))
@@ -85,9 +94,9 @@ def find_identifier(table: Table, candidates: Sequence[int], options: Options) -
 
     named = [at for at in candidates if names_identifier(table.header[at]) and any(table.texts(at))]
     index = [at for at in candidates[:1] if not table.header[at]]
-    row_names = [at for at in index if not counts(table.numbers(at)[0])]
-    words = [at for at in candidates[len(index) :][:1] if table.is_text(at) and distinct(at)]
-    return next(iter([*filter(distinct, named), *row_names, *named, *words, *index]), None)
+    row_names = [at for at in index if not counts(table.top.numbers(at)[0])]
+    words = filter(distinct, filter(table.is_text, candidates[len(index) :][:1]))
+    return next(chain(filter(distinct, named), row_names, named, words, index), None)
 
 
 def identifiers(table: Table, key: int) -> xr.Variable:
@@ -172,9 +181,10 @@ def _axis(family: Family, table: Table, found: list[Family]) -> NDArray[Any]:
         # The 2 of CO2 is no point of an axis, so only a number that stands apart counts.
         continues = at in loners and loners[at] in label.split() and _is_among(loners[at], ends)
         if (nameless or continues or (between and at in loners)) and not table.is_text(at):
+            neighbour = table.header[at + 1 if at + 1 in inside else at - 1]
             raise ValueError(
-                f"the label {label!r} next to {table.header[at + 1 if at + 1 in inside else at - 1]!r} is not like "
-                "the rest of the axis; correct it, or look for a row with a stray separator"
+                f"the label {label!r} next to {neighbour!r} is not like the rest of the axis; "
+                "correct it, or look for a row with a stray separator"
             )
     return axis
 
@@ -184,6 +194,9 @@ def _is_among(mark: str, values: list[float]) -> bool:
 
 
 def _matrix(table: Table, positions: NDArray[np.intp], key: int | None) -> NDArray[np.float64]:
+    block = table.cells.take(positions, axis=1)
+    if all(dtype.kind in "iuf" for dtype in block.dtypes):
+        return block.to_numpy(float, copy=True)
     matrix = np.empty((len(positions), len(table.cells)))
     for row, at in zip(matrix, positions, strict=True):
         row[:], bad = table.numbers(at)

@@ -31,7 +31,10 @@ def read_workbook(path: Path, options: Options, beside_curves: bool = False) -> 
             if options.sheet is not None and options.sheet not in names:
                 raise ValueError(f'`sheet="{options.sheet}"` is not among the sheets: {listing(names)}')
             wanted = names if options.sheet is None or beside_curves else [options.sheet]
-            sheets = {name: _rows(book.get_sheet_by_name(name).to_python()) for name in wanted}
+            sheets = {
+                name: _rows(book.get_sheet_by_name(name, load_merged_cells=False).to_python())
+                for name in wanted
+            }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(
             f"this is not a readable workbook ({error}); save it again as .xlsx or CSV"
