@@ -41,6 +41,8 @@ def report(ratios):
     """Print the ratios as a Markdown table, worst first."""
     print("| case | ours | peer | ratio | target |\n|---|---|---|---|---|")
     for ratio in sorted(ratios, key=lambda ratio: -ratio.strain):
-        target = "" if ratio.target is None else f"≤ {ratio.target:.3g}{' MISSED' * (ratio.strain > 1)}"
+        target = (
+            "" if ratio.target is None else f"≤ {ratio.target:.3g}{' MISSED' if ratio.strain > 1 else ''}"
+        )
         ours, peer = (f"{cost:.3g} {ratio.unit}".strip() for cost in (ratio.ours, ratio.peer))
         print(f"| {ratio.name} | {ours} | {peer} | {ratio.value:.3g} | {target} |")

@@ -1,1 +1,13 @@
+from . import sketching as sketching
 from . import solvers as solvers
+from . import theory as theory
+from .curves.gaps import GapWarning as GapWarning
+from .estimators.kaczmarz import KaczmarzRegressor as KaczmarzRegressor
+from .estimators.penalized import PenalizedRegressor as PenalizedRegressor
+from .io.datasets import load_dataset as load_dataset
+from .io.reader import read_curves as read_curves
+from .rkhs.kernels import Gaussian as Gaussian
+from .rkhs.kernels import Matern as Matern
+from .rkhs.kernels import Periodic as Periodic
+from .rkhs.kernels import Sobolev as Sobolev
+from .rkhs.slope import Slope as Slope

@@ -66,6 +66,16 @@ class Curves:
                 return product
         return self.complete(ids) @ like(matrix, flat)
 
+    def transposed_dot(self, loads: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """Return ``complete().T @ loads`` on the host, in a single read of the values if they have no gaps."""
+        flat = self._flat()
+        if self.stored.matches(self.grid):
+            with np.errstate(invalid="ignore"):
+                product = to_host(like(loads.T, flat) @ flat).T
+            if all_finite(product):
+                return product if self.stored.order is None else product[self.stored.order]
+        return to_host(like(loads.T, flat) @ self.complete(ids)).T
+
     def _flat(self) -> Array:
         values = as_float(self.values)
         xp = array_namespace(values) if on_device(values) else np

@@ -109,6 +109,11 @@ class Predictors:
             return product
         return product + like(self.covariates @ matrix[: self.covariates.shape[1]], product)
 
+    def transposed_dot(self, loads: np.ndarray) -> np.ndarray:
+        """Return ``self.matrix().T @ loads`` on the host, for rows that are in memory."""
+        blocks = [curves.transposed_dot(loads, self.ids) for curves in self.curves]
+        return np.vstack([self.covariates.T @ loads, *blocks])
+
     def fold(
         self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], *columns: np.ndarray
     ) -> Result:

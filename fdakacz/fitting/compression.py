@@ -1,0 +1,129 @@
+"""The least-squares problem with its rows compressed and its unpenalized columns projected out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fdakacz.arrays.linalg import gram_factor, truncated_svd
+from fdakacz.curves.terms import Layout
+from fdakacz.solvers.moments import Moments
+
+# Unit columns whose matrix has a singular value below this are linearly dependent.
+_DEPENDENT = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Compressed:
+    """All that a linear fit needs to know of the training rows.
+
+    A row is [1, x − centre], and a response y − offset. Weights have mean 1, so that the noise level is that
+    of a typical row.
+
+    Attributes
+    ----------
+    factor : ndarray of shape (r, 1 + width)
+    targets : ndarray of shape (r, responses)
+        Side by side, these two have the Gram matrix of the weighted rows and responses, after the
+        unpenalized columns are projected out of both.
+    fixed : ndarray of shape (1 + width, q)
+        Maps a row to the unpenalized columns, made orthonormal over the training rows.
+    loadings, fitted : ndarray of shapes (q, 1 + width) and (q, responses)
+        The projections of the rows and the responses on those columns.
+    count : float
+        The number of distinct rows.
+    weight : float
+        The mean weight in the user's scale.
+    """
+
+    centre: np.ndarray
+    offset: np.ndarray
+    factor: np.ndarray
+    targets: np.ndarray
+    fixed: np.ndarray
+    loadings: np.ndarray
+    fitted: np.ndarray
+    count: float
+    weight: float
+
+    @classmethod
+    def of(
+        cls, table: np.ndarray, means: np.ndarray, layout: Layout, count: float, weight: float
+    ) -> "Compressed":
+        """Start from any ``table`` with the Gram matrix of the weighted [1, x − centre, y − offset]."""
+        width, responses = 1 + layout.width, len(means) - layout.width
+        if len(table) > table.shape[1]:
+            table = np.linalg.qr(table, mode="r")
+        table = table / np.sqrt(weight)
+        nothing = np.empty((width, 0)), np.empty((0, width)), np.empty((0, responses))
+        raw = cls(
+            *np.split(means, [layout.width]), *np.split(table, [width], axis=1), *nothing, count, weight
+        )
+        names = ["the intercept", *layout.covariate_columns]
+        varying = np.flatnonzero(raw.factor[:, : len(names)].any(axis=0))
+        if count <= len(varying):
+            raise ValueError(
+                f"there are {count:g} distinct samples for {len(varying)} unpenalized coefficients "
+                f"({', '.join(names)}); pass more samples or fewer covariates"
+            )
+        data = raw.unpenalize(np.eye(width, len(names))[:, varying])
+        if data.fixed.shape[1] < len(varying):
+            columns = raw.factor[:, varying] / np.linalg.norm(raw.factor[:, varying], axis=0)
+            tied = varying[np.abs(np.linalg.svd(columns)[2][-1]) > 1e-3]
+            raise ValueError(
+                f"{' and '.join(names[k] for k in tied)} are collinear; drop one of these covariates"
+            )
+        return data
+
+    @classmethod
+    def from_moments(cls, moments: Moments, layout: Layout, count: float) -> "Compressed":
+        """Factor the raw curves' moments. Embedding before squaring would lose the small directions."""
+        factor = gram_factor(moments.products)
+        table = np.zeros((1 + len(factor), 1 + factor.shape[1]))
+        table[0, 0], table[1:, 1:] = np.sqrt(moments.weight), factor
+        return cls.of(table, moments.mean, layout, count, moments.weight / count)
+
+    @property
+    def dof(self) -> float:
+        return self.count - self.fixed.shape[1]
+
+    def response(self, column: int) -> "Compressed":
+        """Return the problem for one response."""
+        one = [column]
+        return replace(
+            self, offset=self.offset[one], targets=self.targets[:, one], fitted=self.fitted[:, one]
+        )
+
+    def unpenalize(self, directions: np.ndarray) -> "Compressed":
+        """Return the problem with the columns ``rows @ directions`` unpenalized too."""
+        columns = self.factor @ directions
+        norms = np.linalg.norm(columns, axis=0)
+        left, singular, right = truncated_svd(columns / norms, _DEPENDENT)
+        fixed = self.adjusted(directions / norms) @ (right.T / singular)
+        loadings, fitted = left.T @ self.factor, left.T @ self.targets
+        return replace(
+            self,
+            factor=self.factor - left @ loadings,
+            targets=self.targets - left @ fitted,
+            fixed=np.hstack([self.fixed, fixed]),
+            loadings=np.vstack([self.loadings, loadings]),
+            fitted=np.vstack([self.fitted, fitted]),
+        )
+
+    def design(self, rows: np.ndarray) -> np.ndarray:
+        """Return [1, x − centre]."""
+        design = np.ones((len(rows), 1 + len(self.centre)))
+        np.subtract(rows, self.centre, out=design[:, 1:])
+        return design
+
+    def project(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows' unpenalized columns, and the rows with those regressed out."""
+        fixed = design @ self.fixed
+        return fixed, design - fixed @ self.loadings
+
+    def adjusted(self, directions: np.ndarray) -> np.ndarray:
+        """Return the columns that act on raw rows as ``directions`` act on projected ones."""
+        return directions - self.fixed @ (self.loadings @ directions)
+
+    def coefficients(self, penalized: np.ndarray) -> np.ndarray:
+        """Complete the penalized coefficients of a single response with the best unpenalized ones."""
+        return self.adjusted(penalized) + self.fixed @ self.fitted[:, 0]

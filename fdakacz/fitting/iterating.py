@@ -1,0 +1,92 @@
+"""The two systems that the Kaczmarz regressor iterates on: the textbook one, and the whitened one."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fdakacz.arrays.namespace import like, on_device, to_host
+from fdakacz.curves.predictors import Predictors
+from fdakacz.fitting.posterior import Posterior
+from fdakacz.fitting.rows import Rows
+from fdakacz.solvers.iteration import kaczmarz
+from fdakacz.solvers.solution import Solution
+from fdakacz.solvers.updates import MiniBatch
+
+_TEXTBOOK = {"order": "shuffled", "step": 1.0, "average": "tail", "passes": 50}
+# The whitened run takes about this many steps, in an even number of passes so that its average, over the
+# last half, sees every row equally often. More steps changed the real tasks' errors by under 0.1%.
+_STEPS = 20_000
+# The whitened system's eigenvalues stop here: such a direction is fitted to ten digits.
+_STIFFEST = 40.0
+_DEVICE_UPDATES = 200  # mini-batches in a run on a device, where each costs a few kernel launches
+
+
+def iterate_textbook(
+    predictors: Predictors, y: np.ndarray, weights: np.ndarray, posterior: Posterior, settings: dict[str, Any]
+) -> tuple[np.ndarray, Solution]:
+    """Run Kaczmarz on the centred curves' embeddings a_k, in the order in which they are stored."""
+    data, embedding = posterior.data, posterior.components[0].embedding
+
+    def system(chunk: Predictors) -> np.ndarray:
+        fixed, rest = data.project(data.design(to_host(chunk.matrix())))
+        return np.hstack([embedding.embed(rest), fixed @ data.fitted])
+
+    table = predictors.map(system)
+    rows, targets = table[:, :-1], y - data.offset - table[:, -1]
+    # A curve equal to the mean leaves a row of rounding error, and projecting onto that would be ruinous.
+    lengths = np.linalg.norm(rows, axis=1)
+    rows[lengths <= (1e-10 if len(posterior.components[0].gains) else 1) * lengths.max()] = 0
+    solution = kaczmarz(rows, targets, weights=weights, tolerance=None, **(_TEXTBOOK | settings))
+    return data.coefficients(embedding.lift(solution.x)), _finished(solution, len(rows))
+
+
+def iterate_whitened(
+    rows: Rows, posterior: Posterior, settings: dict[str, Any]
+) -> tuple[np.ndarray, Solution]:
+    """Run Kaczmarz from zero, in the kernel whose iteration fits each direction as far as the pilot would.
+
+    With steps that are short beside ‖z‖⁻², the iteration follows dθ/dτ = Zᵀ(y − Zθ). By τ = 1, the average
+    over the last half has fitted the share f(λ) = 1 − (e^(−λ/2) − e^(−λ))/(λ/2) of a direction of ZᵀZ with
+    eigenvalue λ. So the rows are scaled to make f(λ) the share h that the pilot found worth fitting. Stopping
+    at τ = 1 is then the only regularization, and no direction is more than a few times slower than needed.
+    """
+    system = rows.whitened(posterior)
+    if not len(system.leverages) or not system.targets.any():
+        nothing = Solution(np.zeros(0), 0, True, "the curves or the response do not vary")
+        return posterior.data.coefficients(np.zeros(len(system.columns))), nothing
+    table = np.geomspace(1e-6, _STIFFEST, 400)
+    eigenvalues = np.interp(
+        system.leverages, 1 + np.exp(-table / 2) * np.expm1(-table / 2) / (table / 2), table
+    )
+    scales = np.sqrt(eigenvalues / system.leverages)
+    Z = system.rows * like(scales, system.rows)
+    norms = to_host(array_namespace(Z).vecdot(Z, Z))
+
+    # Weighing each row by ‖z‖², in its step or its chance, makes the limit that of least squares.
+    order = settings.get("order", "shuffled")
+    drawn = not isinstance(order, str) or order in ("norm", "uniform")
+    travel = float(norms.mean() if drawn else norms.max())  # the step that reaches τ = 1 in a single pass
+    passes = settings.get("passes", 2 * math.ceil(max(_STEPS / len(norms), 2 * travel) / 2))
+    if "passes" not in settings and isinstance(settings.get("step"), float | int):
+        passes = max(1, math.ceil(travel / max(settings["step"], 1e-6)))
+    if on_device(Z):
+        settings = {"update": MiniBatch(math.ceil(passes * len(norms) / _DEVICE_UPDATES))} | settings
+    update = settings.get("update")
+    step = min(travel / max(passes, 1e-6), 1.0) * (update.size if isinstance(update, MiniBatch) else 1)
+    defaults = {"step": step, "passes": passes, "average": "tail"}
+    weights = None if isinstance(order, str) and order == "norm" else norms
+    solution = kaczmarz(Z, system.targets, weights=weights, tolerance=None, **(defaults | settings))
+    solution = _finished(replace(solution, x=to_host(solution.x)), len(norms))
+    return posterior.data.coefficients(system.columns @ (scales * solution.x)), solution
+
+
+def _finished(solution: Solution, count: int) -> Solution:
+    if not np.isfinite(solution.x).all():
+        raise ValueError(f"the iteration diverged after {solution.steps} steps; pass a shorter step")
+    if solution.converged:
+        return solution
+    reason = f"it took its {solution.steps:,} planned steps on {count:,} rows; stopping there regularizes the slope"
+    return replace(solution, reason=reason)

@@ -1,0 +1,54 @@
+"""Responses that lie far from their fit, and how much to trust them."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+LOSSES = ("auto", "squared", "robust")
+
+# Beyond this many standard deviations the robust loss distrusts a residual. It keeps over 97% of the
+# efficiency of least squares on normal noise.
+_ROBUST_LIMIT = 3.0
+# The default distrusts only a residual that would alone raise the noise variance by a fifth, and no smaller
+# than this. The limit grows with n, so that skewed noise still gives the mean.
+_GROSS_LIMIT, _GROSS_SHARE = 6.0, 0.2
+# More gross residuals than this share, or than two, are the shape of the noise rather than mistakes.
+_MISTAKES = 0.05
+
+
+def studentize(
+    residuals: np.ndarray, variances: np.ndarray, precisions: np.ndarray, trust: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each leave-one-out residual over its standard deviation for unit noise, and the leverages.
+
+    ``variances`` are those of the fitted values, in a fit that weighed each row by precision × trust.
+    """
+    leverages = np.minimum(variances * precisions * trust, 1 - 1e-6)
+    return residuals / np.sqrt((1 - leverages) * ((1 - leverages) / precisions + variances)), leverages
+
+
+def standardize(scores: np.ndarray) -> np.ndarray:
+    """Return the scores less their median, in robust standard deviations. NaN becomes zero."""
+    known = scores[~np.isnan(scores)]
+    known = known[:: 1 + len(known) // 5000]
+    centre = np.median(known)
+    scale = np.median(np.abs(known - centre)) / NormalDist().inv_cdf(0.75)
+    return np.nan_to_num((scores - centre) / scale, nan=0.0) if scale > 0 else np.zeros(len(scores))
+
+
+def outlying(standardized: np.ndarray, count: float) -> np.ndarray:
+    """Flag the residuals that normal noise would give in under 1% of samples of this size."""
+    return np.abs(standardized) > NormalDist().inv_cdf(1 - 0.005 / count)
+
+
+def trust_in(standardized: np.ndarray, targets: np.ndarray, loss: str) -> np.ndarray:
+    """Return a factor for each row's weight: 1 up to a limit, and then falling as the fourth power."""
+    count, full = len(standardized), np.ones(len(standardized))
+    limit = _ROBUST_LIMIT if loss == "robust" else max(_GROSS_LIMIT, np.sqrt(_GROSS_SHARE * count))
+    far = np.count_nonzero(np.abs(standardized) > limit)
+    if loss == "squared" or not far:
+        return full
+    # Where most responses are one value, such as zero, the others are the signal.
+    if loss == "auto" and (far > max(2, _MISTAKES * count) or np.mean(targets == np.median(targets)) > 0.5):
+        return full
+    return (limit / np.maximum(np.abs(standardized), limit)) ** 4

@@ -1,0 +1,221 @@
+"""Training rows as a fit reads them: held in memory, or read in chunks because they are many."""
+
+import operator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fdakacz.arrays.namespace import Array, like, to_host
+from fdakacz.curves.predictors import Predictors
+from fdakacz.curves.terms import Layout
+from fdakacz.fitting.compression import Compressed
+from fdakacz.fitting.dependence import find_replicates, varies_within, with_random_intercept
+from fdakacz.fitting.outliers import studentize
+from fdakacz.fitting.posterior import Posterior
+from fdakacz.fitting.reduction import Reduced, reduce_and_fit
+from fdakacz.fitting.sample import Sample, distinct_rows
+from fdakacz.fitting.smoothing import Criterion, Smoothing
+from fdakacz.rkhs.kernels import Sobolev
+from fdakacz.solvers.moments import Moments
+
+# Rows are many once there are this many, and twice as many as columns: then no single row has much
+# leverage, and a few copies cannot make a fit interpolate. Past the second number they are many anyway.
+_MANY, _ALWAYS_MANY = 4000, 10_000
+_PILOT = 1000  # rows drawn at random from many
+# The largest matrix that an exact fit may factor, in entries. It needs about five such, or 16 GB.
+MOST_ENTRIES = 400_000_000
+_CHUNK = 2000  # rows, when a criterion has to read them again
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """The system that Kaczmarz runs on: ``rows`` = weighted design @ ``columns``, and its ``targets``."""
+
+    rows: Array
+    targets: np.ndarray
+    columns: np.ndarray
+    leverages: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class FewRows:
+    """Rows in memory, merged into units.
+
+    Attributes
+    ----------
+    original : Sample
+        The user's rows of positive weight, which have the numbers ``shown``.
+    units : ndarray
+        The unit of each.
+    sample : Sample
+        The units.
+    """
+
+    layout: Layout
+    shown: np.ndarray
+    original: Sample
+    units: np.ndarray
+    sample: Sample
+
+    @classmethod
+    def of(cls, layout: Layout, shown: np.ndarray, original: Sample, smoothing: Smoothing) -> "FewRows":
+        groups = original.groups
+        if groups is not None and not varies_within(original, groups):
+            return cls(layout, shown, original, groups, replace(original.merged(groups), groups=None))
+        units = distinct_rows(original)
+        sample = original.merged(units)
+        if groups is not None:
+            kernels = Smoothing(Sobolev(1)) if smoothing.learnt else smoothing
+            sample = with_random_intercept(sample, layout, kernels.embeddings(layout))
+        elif smoothing.learnt and (specimens := find_replicates(sample)) is not None:
+            units, sample = specimens[units], sample.merged(specimens)
+        return cls(layout, shown, original, units, sample)
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.sample.targets
+
+    @property
+    def distinct(self) -> np.ndarray:
+        """One of the user's rows from each unit. Unlike a mean of replicates, it is as noisy as a new scan."""
+        return self.original.rows[np.unique(self.units, return_index=True)[1]]
+
+    def select(self, column: int, trust: np.ndarray) -> "FewRows":
+        """Return the rows with one response, and each unit's weight times its ``trust``."""
+        sample = replace(self.sample.response(column), weights=self.sample.weights * trust)
+        return replace(self, original=self.original.response(column), sample=sample)
+
+    def fit(self, smoothing: Smoothing) -> list[tuple[Posterior, Criterion]]:
+        return list(smoothing.fit(self.sample.compress(self.layout), self.layout, lambda: [self.sample]))
+
+    def studentized(
+        self, posterior: Posterior, column: int, trust: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each unit's studentized residual, up to a common scale, and its leverage."""
+        sample, data = self.sample, posterior.data
+        design = data.design(sample.rows)
+        residuals = sample.targets[:, column] - data.offset - design @ posterior.coefficients
+        precisions = 1 / (data.weight / sample.weights + sample.group_variance)
+        return studentize(residuals, posterior.leverage(design), precisions, trust)
+
+    def whitened(self, posterior: Posterior) -> Whitened:
+        """Return the system of a single response in the posterior's basis."""
+        data, (columns, leverages) = posterior.data, posterior.basis()
+        design = data.design(self.sample.rows)
+        targets = self.sample.targets - data.offset - design @ (data.fixed @ data.fitted)
+        table = self.sample.whiten(np.hstack([design @ columns, targets])) / np.sqrt(data.weight)
+        return Whitened(table[:, :-1], table[:, -1], columns, leverages)
+
+
+@dataclass(frozen=True, eq=False)
+class ManyRows:
+    """Rows that are read in chunks, from wherever they are. Each is a unit of its own."""
+
+    predictors: Predictors
+    targets: np.ndarray
+    weights: np.ndarray
+    random_state: int
+    # What the last fit kept of its passes, if it reduced the curves.
+    reduced: list[Reduced] = field(default_factory=list)
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """The numbers of the pilot's rows."""
+        usable = np.flatnonzero(self.weights)
+        drawn = np.random.default_rng(self.random_state).choice(len(usable), min(_PILOT, len(usable)), False)
+        return usable[np.sort(drawn)]
+
+    @cached_property
+    def original(self) -> Sample:
+        return self._sample(self.shown)
+
+    def select(self, column: int, trust: np.ndarray) -> "ManyRows":
+        """Return the rows with one response, and each weight times its ``trust``."""
+        kept = [reduced.response(column) for reduced in self.reduced if trust.min() == 1]
+        return replace(self, targets=self.targets[:, [column]], weights=self.weights * trust, reduced=kept)
+
+    def fit(self, smoothing: Smoothing) -> list[tuple[Posterior, Criterion]]:
+        layout, count = self.predictors.layout, np.count_nonzero(self.weights)
+        outcome = reduce_and_fit(self.predictors, self.targets, self.weights, self.original, smoothing)
+        self.reduced[:] = outcome[1:] if outcome else []
+        if outcome:
+            return outcome[0]
+        require_factorable(min(count, layout.width), layout.width)
+        if count < layout.width:
+            data = self._sample(np.flatnonzero(self.weights)).compress(layout)
+        else:
+            data = Compressed.from_moments(
+                moments(self.predictors, self.targets, self.weights), layout, count
+            )
+        chunks = np.split(usable := np.flatnonzero(self.weights), range(_CHUNK, len(usable), _CHUNK))
+        return list(smoothing.fit(data, layout, lambda: map(self._sample, chunks)))
+
+    def studentized(self, posterior: Posterior, column: int, trust: np.ndarray) -> tuple[np.ndarray, None]:
+        """Return each row's residual, up to a common scale, and NaN for a row of no weight."""
+        if self.reduced and trust.min() == 1:
+            residuals = self.reduced[0].residuals[:, column]
+        else:
+            fitted = to_host(self.predictors.map(lambda chunk: chunk.dot(posterior.coefficients[1:])))
+            residuals = self.targets[:, column] - posterior.intercept - fitted
+        return np.where(self.weights > 0, residuals * np.sqrt(self.weights), np.nan), None
+
+    def whitened(self, posterior: Posterior) -> Whitened:
+        """Return the system of a single response in the posterior's basis, without a pass if it can."""
+        data = posterior.data
+        if self.reduced and self.reduced[0].holds(posterior):
+            reduced = self.reduced[0]
+            columns, leverages = posterior.basis(restrict=reduced.restrict)
+            both = np.hstack([columns, data.fixed @ data.fitted])
+            rows = reduced.scores @ like(reduced.loadings @ both[1:], reduced.scores)
+        else:
+            columns, leverages = posterior.basis()
+            both = np.hstack([columns, data.fixed @ data.fitted])
+            rows = self.predictors.map(lambda chunk: chunk.dot(both[1:]))
+        rows += like(both[0] - data.centre @ both[1:], rows)
+        roots = np.sqrt(self.weights / data.weight)
+        targets = roots * (self.targets[:, 0] - data.offset - to_host(rows[:, -1]))
+        return Whitened(rows[:, :-1] * like(roots[:, None], rows), targets, columns, leverages)
+
+    def _sample(self, rows: np.ndarray) -> Sample:
+        return Sample(self.predictors.take(rows), self.targets[rows], self.weights[rows])
+
+
+Rows: TypeAlias = FewRows | ManyRows
+
+
+def moments(predictors: Predictors, targets: np.ndarray, weights: np.ndarray) -> Moments:
+    """Return the moments of the rows and responses, in one pass."""
+    return predictors.fold(
+        lambda chunk, *rest: Moments.of(chunk.matrix(), *rest), operator.add, targets, weights
+    )
+
+
+def require_factorable(height: int, width: int) -> None:
+    """Raise before a matrix too large to factor is formed."""
+    if height * width > MOST_ENTRIES:
+        raise ValueError(
+            f"these data need a {height:,} × {width:,} matrix in memory, over the limit of {MOST_ENTRIES:,} "
+            "entries; use a coarser grid, a shorter range or fewer curves"
+        )
+
+
+def training_rows(
+    predictors: Predictors,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    smoothing: Smoothing,
+    random_state: int,
+) -> Rows:
+    """Return the rows in the form that suits their number."""
+    layout, usable = predictors.layout, np.flatnonzero(weights)
+    if len(usable) < 2:
+        raise ValueError("there is 1 sample, but a slope needs at least 2; pass more curves")
+    if groups is None and len(usable) > min(max(_MANY, 2 * layout.width), _ALWAYS_MANY):
+        return ManyRows(predictors, targets, weights, random_state)
+    require_factorable(len(usable), layout.width)
+    rows = predictors.take(usable if len(usable) < len(weights) else slice(None))
+    codes = None if groups is None else np.unique(groups[usable], return_inverse=True)[1]
+    return FewRows.of(layout, usable, Sample(rows, targets[usable], weights[usable], codes), smoothing)
