@@ -20,7 +20,7 @@ MISSING = frozenset(
 # These mean "missing" among numbers, but may be categories among words.
 MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "?", "na", "n.a.", "None", "-nan", "missing"}
 
-VOTERS = 5000  # cells that are asked for the decimal mark
+VOTERS = 4000  # cells that are asked for the decimal mark
 OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {
     mark: re.compile(
@@ -62,7 +62,7 @@ def text(cell: Any, decimal: str = ".") -> str:
 
 def texts(column: Any, decimal: str = ".") -> NDArray[Any]:
     """Return `text` of each cell, as an array of objects."""
-    column = np.asarray(column)
+    column = np.asarray(pd.Index(column).astype(str) if column.dtype.kind in "mM" else column)
     if pd.api.types.infer_dtype(column, skipna=False) == "string" and "".join(column).isascii():
         return np.array([*map(str.strip, column.tolist())], dtype=object)  # ten times as fast
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
@@ -99,7 +99,7 @@ def decimal_mark(cells: Iterable[Cell], customary: str) -> str:
     return customary
 
 
-def listing(names: Sequence[Any], most: int = 8) -> str:
+def listing(names: Sequence[Any] | NDArray[Any], most: int = 8) -> str:
     """Return the first few names on one line, for a message."""
     shown = ", ".join(" ".join(str(name).split())[:40] for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

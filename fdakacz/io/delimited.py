@@ -1,7 +1,9 @@
 """Tables in text files: the separator is chosen from the first lines, and pandas reads the rest."""
 
 import csv
+import math
 import warnings
+from bisect import insort
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -28,7 +30,9 @@ def read_delimited(path: Path, options: Options) -> Table:
     """Read a CSV, TSV or space-separated table."""
     require_within(path.stat().st_size, MAX_BYTES, "bytes of text")
     sample, line_count = _survey(path)
-    if (match := from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()) is None:
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf)
+    # Any bytes are Windows text, while they are UTF-8 only by design.
+    if (match := max(matches, key=lambda match: match.multi_byte_usage, default=None)) is None:
         raise ValueError("this is not text in UTF-8, nor named like an Excel, MATLAB, netCDF or .npy file")
     with path.open(encoding=match.encoding) as file:
         lines = list(_first_lines(file))
@@ -61,7 +65,7 @@ def read_delimited(path: Path, options: Options) -> Table:
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
                 decimal=decimal,
-                skipinitialspace=True,
+                skipinitialspace=any(f"{separator} " in line for line in lines),  # slow, so only if needed
                 converters=dict.fromkeys(verbatim, "{} ".format),  # the space hides "NA" from pandas
                 na_values=MISSING,
                 keep_default_na=False,
@@ -83,20 +87,20 @@ def _survey(path: Path) -> tuple[bytes, int]:
                 while block[-1] > 127 and (more := file.read(2)):  # end between two characters
                     block += more
                 sample = block
-            line_count += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
+            feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))  # faster than bytes.count
+            line_count += int(feeds) or block.count(b"\r")
     return sample, line_count
 
 
 def _first_lines(file: TextIO) -> Iterator[str]:
     """Yield enough lines to hold the header and several rows of data, however long they are."""
-    length = long_lines = 0
+    lengths: list[int] = []
     for line in islice(iter(partial(file.readline, MAX_LINE + 1), ""), HEAD_ROWS):
         require_within(max(map(line.count, "\t;,|")), MAX_COLUMNS, "columns")
         require_within(len(line), MAX_LINE, "characters in one line")
         yield line.removeprefix("\ufeff")
-        length += len(line)
-        long_lines += len(line) > HEAD_CELLS // CELL_LENGTH
-        if length > HEAD_CELLS * CELL_LENGTH and long_lines > 3:
+        insort(lengths, len(line))
+        if sum(lengths) > HEAD_CELLS * CELL_LENGTH and len(lengths) > 3 and lengths[-4] > lengths[-1] / 10:
             return
 
 

@@ -29,8 +29,12 @@ _TIME = re.compile(rf"(\D*?)({_CLOCK})(?: ?(?:-|–|to) ?{_CLOCK})?", re.IGNOREC
 _BIN = re.compile(r"^(\d+(?:[.,]\d+)?) ?[-–] ?\d+(?:[.,]\d+)?")
 # A dash after a letter joins (wl-850); anywhere else it is a sign.
 _NUMERAL = re.compile(
-    r"(?:(?<![^\s_=(])[-+])?(?:^[.,]\d+|(?:^\d{1,3}(?:[ '’]\d{3})+(?!\d)|\d+)(?:[.,]\d+){0,2})(?:[eE][-+]?\d+)?"
+    r"(?:(?<![^\s_=(])[-+])?"
+    r"(?:(?<![^-+])[.,]\d+|(?:^\d{1,3}(?:[ '’]\d{3})+(?!\d)|\d+)(?:[.,]\d+){0,2})(?:[eE][-+]?\d+)?"
 )
+
+
+Pattern = tuple[str, str, str]  # kind, prefix and suffix
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,14 @@ class Family:
 
     @property
     def name(self) -> str:
-        return self.prefix or self.suffix.strip("_.") or f"{self.kind}s"
+        suffix = "" if self.prefix and "units" in self.attrs else self.suffix.strip("_.")
+        return self.prefix + suffix or f"{self.kind}s"
 
     @property
     def attrs(self) -> dict[str, str]:
         """The axis's `long_name` and `units`. X1 and V1 are R's names for columns that have none."""
         unit = describe(f"axis {self.suffix.strip('_.')}").get("units")
-        return describe("" if self.prefix in ("X", "x", "V") else self.prefix) | (
+        return describe("" if self.prefix.rstrip("_") in ("X", "x", "V") else self.prefix) | (
             {"units": unit} if unit else {}
         )
 
@@ -77,6 +82,8 @@ def families(labels: Sequence[str]) -> list[Family]:
     ('ch1_', array([850., 860., 870.]), 'nm', [1, 2])
     """
     readings = [_readings(plain(label)) for label in labels]
+    patterns = {pattern for reading in readings for pattern in reading}
+    readings = [dict(_signed(*item, patterns) for item in reading.items()) for reading in readings]
     sizes = Counter(pattern for reading in readings for pattern in reading)
     members = defaultdict(list)
     for position, reading in enumerate(readings):
@@ -130,18 +137,27 @@ def show(value: Any) -> str:
     return f"{value:.8g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def _readings(label: str) -> dict[tuple[str, str, str], str]:
-    """Map each (kind, prefix, suffix) that the label could have to the part in between."""
+def _readings(label: str) -> dict[Pattern, str]:
+    """Map each pattern that the label could have to the part in between."""
     if label.replace(".", "", 1).isdecimal():
         return {("number", "", ""): label}
     for kind, pattern in (("date", _DATE), ("time", _TIME)):
         if match := pattern.fullmatch(label):
             return {(kind, match[1].strip(), ""): match[2]}
     label = _BIN.sub(r"\1", label[:100])  # no axis label is longer, and a paragraph has many numerals
+    label = re.sub(r"^(x\d+)_(\d+)$", r"\1.\2", label)  # MATLAB's name for a column headed 850.5
     return {
         ("number", label[: match.start()].strip(), label[match.end() :].strip()): match[0]
         for match in _NUMERAL.finditer(label)
     }
+
+
+def _signed(pattern: Pattern, mark: str, patterns: set[Pattern]) -> tuple[Pattern, str]:
+    """Read t-1 beside t0, and R's X.1 beside X0, as a negative number."""
+    kind, prefix, suffix = pattern
+    if (prefix.endswith("-") or prefix == "X.") and (kind, prefix[:-1], suffix) in patterns:
+        return (kind, prefix[:-1], suffix), f"-{mark}"
+    return pattern, mark
 
 
 def _seconds(mark: str) -> float:

@@ -1,5 +1,6 @@
 """Which way a table holds its curves: in rows, in columns, or one point per row."""
 
+import numpy as np
 import xarray as xr
 
 from fdakacz.io.cells import listing
@@ -29,21 +30,23 @@ def _axis_column(table: Table, options: Options) -> int:
     """Return the column that would be the axis of a transposed table: by name, or else the first."""
     if options.axis is not None:
         return table.find(options.axis, "axis")
+    if len(table.header) <= 2:
+        return 0
     last = len(table.header) - 1
-    ends = [0, last] if table.header[0] else [0, min(1, last), last]  # row numbers may come first
+    ends = [0, last] if table.header[0] else [1, last]  # row numbers may come first
     return next((at for at in ends if names_axis(table.header[at])), 0)
 
 
 def _layout(table: Table, axis: int, options: Options) -> str:
     found = table.families
     family = found[0] if found and len(found[0].positions) >= MIN_POINTS else None
+    by_rows = "wide" if any(table.header) else "bare"
     if any(":" in name for name in options.curves):
-        return "wide"
-    if (family is None or options.axis) and _is_long(table, options):
+        return by_rows
+    if (family is None or options.axis or _is_covariates(table, family)) and _is_long(table, options):
         return "long"
     if options.axis is not None:
         return "transposed"
-    by_rows = "wide" if any(table.header) else "bare"
     name, down = table.header[axis], _axis_down(table, axis)
     ends = table.header[:5] + table.header[-5:]
     if down is not None and names_spectral_axis(name) and not options.id:
@@ -53,20 +56,7 @@ def _layout(table: Table, axis: int, options: Options) -> str:
     if down.kind != "number" and family is not None and family.kind == "time":
         return "wide"  # a curve for each day
 
-    # The column is in order, so it could be an axis. Weigh what speaks for either reading.
-    numbered = down.kind == "number" and counts(down.axis(table.decimal))
-    regular = down.kind != "number" or smoothly_spaced(down.axis(table.decimal))
-    rest = [at for at in range(len(table.header)) if at != axis]
-    for_rows = (
-        (not name and numbered and by_rows == "wide")
-        or (family is not None and _looks_like_axis(family, table.decimal))
-        or any(table.is_text(at) for at in rest[:5] + rest[-5:])
-    )
-    for_columns = (
-        (names_axis(name) and (regular or family is None))
-        or (family is not None and names_samples(family.prefix))
-        or (regular and not numbered and (family is None or not name))
-    )
+    for_rows, for_columns = _evidence(table, axis, down, family)
     if for_rows == for_columns:
         raise ValueError(
             f"cannot tell whether the curves are in rows or columns, as column {axis + 1} "
@@ -76,13 +66,42 @@ def _layout(table: Table, axis: int, options: Options) -> str:
     return by_rows if for_rows else "transposed"
 
 
+def _evidence(table: Table, axis: int, down: Family, family: Family | None) -> tuple[bool, bool]:
+    """Tell whether anything speaks for curves in rows, and in columns, when a column could be an axis."""
+    name, rest = table.header[axis], [at for at in range(len(table.header)) if at != axis]
+    # Dates stay unread, as their form matters only on an axis: count them like days.
+    values = down.axis(table.decimal) if down.kind == "number" else np.arange(2.0, MIN_POINTS + 2)
+    regular, consecutive = smoothly_spaced(values), counts(values - values[0])
+    row_numbers = not name and counts(values) and any(table.header)
+    for_rows = row_numbers or any(table.is_text(at) for at in rest[:5] + rest[-5:])
+    if family is None:
+        return for_rows, names_axis(name) or (regular and not counts(values))
+
+    # Columns headed 1, 2, 3 or V1, V2, V3 could be anything, and so could rows headed 1990, 1991, 1992.
+    nameless = not family.attrs
+    for_rows = (
+        for_rows or _looks_like_axis(family, table.decimal) or (nameless and len(rest) > len(family.marks))
+    )
+    like_axis = (
+        regular and (names_axis(name) or not name) and not row_numbers and not (consecutive and nameless)
+    )
+    return for_rows, like_axis or names_samples(family.prefix)
+
+
+def _is_covariates(table: Table, family: Family) -> bool:
+    """Tell whether the numbered columns repeat from row to row, beside a column named like an axis."""
+    if len(table.header) > MAX_LONG_COLUMNS or not any(map(names_axis, table.header)):
+        return False
+    return bool(table.cells.iloc[:, family.positions].duplicated().mean() > 0.7)
+
+
 def _is_long(table: Table, options: Options) -> bool:
     """Tell whether an identifier or the axis repeats down the rows."""
     if not 3 <= len(table.header) <= MAX_LONG_COLUMNS:
         return False
     repeating = repeating_columns(table)
     if not any(table.header):
-        return len(table.header) == 3 and 0 in repeating and table.is_text(0)
+        return len(table.header) == 3 and 0 in repeating
     names = [table.header[at] for at in repeating]
     if any(name in (options.id, options.axis) or names_identifier(name) for name in names):
         return True

@@ -10,7 +10,7 @@ SHORT_UNITS = {"s", "h", "m", "d", "k"}  # only after a number or a name: S1 is 
 
 _SPECTRAL = r"wave\D*|wl|wn|lambda|λ|wellenl\D*|longueur\D*|(raman )?shift|freq(uency)?|nm|cm 1|1 cm|ppm|m z"
 _ORDERED = (
-    r"t|(?-i:x)|time\D*|date\D*|(day|hour|minute|second|week|month|year)s?|age|zeit|datum|depth|position|distance"
+    r"t|(?-i:x)|time\D*|date\D*|(day|hour|minute|second|week|month|year)s?|h|hr|age|zeit|datum|depth|position|distance"
     r"|angle|energy|temperature|channel|band|pixel|argvals?|axis|grid"
 )
 _SAMPLE = r"sample|subject|specimen|patient|participant|curve|spectrum|scan|station|probe|file"

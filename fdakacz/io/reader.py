@@ -132,7 +132,9 @@ def _read_responses(path: Path, source: Path, options: Options) -> Table:
     elif path.suffix.lower() in WORKBOOKS and path.samefile(source):
         table = read_workbook(path, options, beside_curves=True)
     else:
-        table = _read_table(path, replace(options, sheet=None))
+        table = _read_table(
+            path, replace(options, sheet=None) if source.suffix.lower() in WORKBOOKS else options
+        )
     if any(table.header):
         return table
     # Columns with no header are named after their file, as y or y_1, y_2.
@@ -145,8 +147,7 @@ def _understood(data: xr.Dataset, in_memory: bool) -> str:
     parts = [_describe(array, in_memory) for array in data.values() if array.ndim > 1]
     if others := [name for name, array in data.items() if array.ndim == 1]:
         parts.append(f"other columns: {listing(others, 12)}")
-    remarks = data.attrs.pop("remarks") if isinstance(data.attrs.get("remarks"), list) else []
-    return "; ".join(parts + remarks)
+    return "; ".join(parts + data.attrs.pop("remarks", []))
 
 
 def _describe(curves: xr.DataArray, in_memory: bool) -> str:

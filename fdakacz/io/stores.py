@@ -101,6 +101,7 @@ def _labelled(data: xr.Dataset, options: Options) -> xr.Dataset:
         data = data.rename({"sample": "sample_2"} if "sample" in data.variables else {}).rename(
             {sample: "sample"}
         )
+    data.attrs.pop("remarks", None)  # the readers' own name for their notes
     return data.transpose("sample", ...)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdakacz.io.cells import MISSING, MISSING_NUMBER, Cell, is_number, listing, numbers, text, texts
-from fdakacz.io.labels import MIN_POINTS, Family, evenly_spaced, families, monotone
+from fdakacz.io.labels import MIN_POINTS, Family, evenly_spaced, families, monotone, smoothly_spaced
 from fdakacz.io.names import names_axis, names_identifier
 
 Row = Sequence[Cell]
 
 # The header is looked for in this much of a file: instruments write up to about 100 lines above it.
 HEAD_ROWS = 400
-HEAD_CELLS = 20_000
+HEAD_CELLS = 4000
 
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|summe|mean|average|median|sd|std|stdev|min|max):?", re.IGNORECASE
@@ -160,14 +160,25 @@ def find_header(rows: Sequence[Row], options: Options) -> tuple[list[Cell], int]
         if _extent(row) >= width - 1
         and 1 + sum(cell != "" for cell in row[1:]) >= max(width / 2, min(width, 2))
     ]
+    if width == 2:  # settings look like a header, so take only the last two rows of words: names and units
+        wordy = [at for at in range(first) if not marks[at] and not MISSING.intersection(rows[at][1:2])]
+        above = [
+            (size, known, at) for size, known, at in above if at in wordy[-2:] or (known and at == first - 1)
+        ]
     if above:
         index = max(above)[-1]
     elif _is_header(rows[first], rows[first + 1 :], numeric, options):
         index = first
     else:
         return [], first
+    header = list(rows[index])
+    if _continues_header(rows[index + 1 : index + 3]):
+        index += 1
+        header = [
+            upper if lower == "" else lower for upper, lower in zip_longest(header, rows[index], fillvalue="")
+        ]
     units = takewhile(lambda row: _is_units(row, numeric), rows[index + 1 :])
-    return list(rows[index]), index + 1 + len(list(units))
+    return header, index + 1 + len(list(units))
 
 
 def heading(cell: Cell, decimal: str) -> str:
@@ -195,6 +206,14 @@ def _is_header(row: Row, below: Sequence[Row], numeric: set[int], options: Optio
         f"the first row ({listing([text(cell) for cell in row], 3)}) could be the axis or a curve; "
         'pass `layout="wide"` if it is the axis or `layout="bare"` if there is no header'
     )
+
+
+def _continues_header(rows: Sequence[Row]) -> bool:
+    """Tell whether the first of two rows holds the axis, under a band of names such as V1, V2."""
+    if len(rows) < 2 or not (_has_known_name(rows[0]) or rows[0][0] == "" != rows[1][0]):
+        return False
+    labels = _numbers_in(rows[0])
+    return len(labels) >= MIN_POINTS and monotone(labels) and smoothly_spaced(labels)
 
 
 def _is_units(row: Row, numeric: set[int]) -> bool:

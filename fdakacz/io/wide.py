@@ -25,6 +25,8 @@ def read_wide(table: Table, options: Options) -> xr.Dataset:
     used = {at for family in chosen for at in family.positions}
     others = [at for at in range(len(table.header)) if at not in used]
     key = find_identifier(table, others, options)
+    if key is not None and table.header[key] and (again := table.texts(key) == table.header[key]).any():
+        raise ValueError(f"row {again.argmax() + 1} of the data repeats the header; remove it")
     data = xr.Dataset(coords={} if key is None else {"sample": identifiers(table, key)})
     for family in chosen:
         name, t = curve_names(family.name.strip("_.-"), several=len(chosen) > 1)
@@ -40,13 +42,17 @@ def read_wide(table: Table, options: Options) -> xr.Dataset:
 def read_bare(table: Table, options: Options) -> xr.Dataset:
     """Read a table with no header: its numbers are the curves, on an unknown axis."""
     positions = [at for at in range(len(table.header)) if not table.is_text(at)]
+    # Whole numbers at either end of a row of fractions are a class or an identifier.
+    ends = [at for at in positions[:1] + positions[-1:] if _holds_codes(table, at)]
+    if ends and not _holds_codes(table, positions[len(positions) // 2]):
+        positions = [at for at in positions if at not in ends]
     if len(positions) < 2:
         raise ValueError("found no curves: a curve needs at least two numbers in a row")
     header = [f"column_{at + 1}" for at in range(len(table.header))]
     table = replace(table, header=["id", *header[1:]] if table.is_text(0) else header)
     span = f"{table.header[positions[0]]}:{table.header[positions[-1]]}"
-    data = read_wide(table.remarking("no header"), replace(options, curves=(span,)))
-    return data.drop_vars("t")
+    data = read_wide(table.remarking("no header"), replace(options, curves=options.curves or (span,)))
+    return data.drop_vars([name for name in data.coords if name != "sample"])
 
 
 def read_transposed(table: Table, axis: int, options: Options) -> xr.Dataset:
@@ -123,6 +129,11 @@ def with_columns(data: xr.Dataset, table: Table, positions: Sequence[int], key: 
     return data.assign(variables).assign_attrs(remarks=remarks)
 
 
+def _holds_codes(table: Table, position: int) -> bool:
+    values = pd.Series(table.numbers(position)[0]).dropna()
+    return values.nunique() > 1 and bool((values == values.round()).all())
+
+
 def _only(found: list[Family], table: Table) -> Family:
     large = [family for family in found if len(family.positions) >= MIN_POINTS]
     large = [family for family in large if not table.is_text(family.positions[0])] or large
@@ -196,7 +207,9 @@ def _is_among(mark: str, values: list[float]) -> bool:
 def _matrix(table: Table, positions: NDArray[np.intp], key: int | None) -> NDArray[np.float64]:
     block = table.cells.take(positions, axis=1)
     if all(dtype.kind in "iuf" for dtype in block.dtypes):
-        return block.to_numpy(float, copy=True)
+        matrix = block.to_numpy(float)
+        matrix.flags.writeable = True  # cheaper than a copy, and the frame is not used again
+        return matrix
     matrix = np.empty((len(positions), len(table.cells)))
     for row, at in zip(matrix, positions, strict=True):
         row[:], bad = table.numbers(at)

@@ -44,7 +44,7 @@ def read_workbook(path: Path, options: Options, beside_curves: bool = False) -> 
         name = _fullest({other: rows for other, rows in sheets.items() if other != name})
 
     rows = sheets[name]
-    head = rows[: min(HEAD_ROWS, 50 + HEAD_CELLS // len(rows[0]))] if rows else []
+    head = rows[: min(HEAD_ROWS, 120 + HEAD_CELLS // len(rows[0]))] if rows else []
     cells, start = find_header(head, options)
     decimal = options.decimal or decimal_mark(chain(*head[start:]), ".")
     frame = pd.DataFrame(rows[start:], columns=range(len(rows[0])))

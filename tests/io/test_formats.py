@@ -137,6 +137,13 @@ def test_labelled_files_keep_their_names_with_samples_first(tmp_path, name, orde
         assert data.understood == "absorbance: 6 curves × 8 points, 850 to 920 nm; other columns: fat"
 
 
+def test_dates_can_identify_the_samples(tmp_path):
+    days = np.datetime64("2024-01-01", "ns") + np.arange(6) * np.timedelta64(1, "D")
+    stored = xr.Dataset({"load": (("time", "hour"), X), "price": ("time", FAT)}, {"time": days})
+    with read_curves(save(stored, tmp_path / "load.nc")) as data:
+        assert data.price.sel(sample="2024-01-02") == FAT[1]
+
+
 def test_plain_variables_can_be_the_axis_and_the_identifiers(tmp_path):
     stored = xr.Dataset({"curves": (("p", "n"), X.T), "t": ("p", T), "id": ("n", IDS), "fat": ("n", FAT)})
     with read_curves(save(stored, tmp_path / "meat.nc")) as data:

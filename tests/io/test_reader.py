@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -77,6 +77,9 @@ SAME_TABLE = {
     "instrument settings": INSTRUMENT + CLEAN,
     "units row": f"{HEADER}\n,%{',AU' * 8}\n{BODY}",
     "units row under prefixes": csv(wide("nm{:g}")).replace("\n", f"\n,%{',AU' * 8}\n", 1),
+    "names above the axis": f"id,fat{''.join(f',V{at}' for at in range(8))}\n,"
+    + CLEAN.removeprefix("id,fat"),
+    "a quantity above the axis": f",{',Absorbance' * 8}\n{CLEAN}",
     "band above the header": ",,Spectrum\n" + CLEAN,
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in the body": HEADER + "\n" + BODY.replace("\n", ",\n"),
@@ -217,8 +220,18 @@ def test_repeated_identifiers_stay_available_as_groups(read):
         csv(long().drop(columns="fat")[:8]),
         INSTRUMENT + csv(transposed().iloc[:, :1], index=True),
         savetxt(np.c_[T, X[0]]),
+        "XUNITS 1/CM\nPOINTS 8\nXYDATA\n" + savetxt(np.c_[T, X[0]]) + "Scans 16\n",
     ],
-    ids=["wide", "covariate", "no id", "settings", "long", "instrument", "two bare columns"],
+    ids=[
+        "wide",
+        "covariate",
+        "no id",
+        "settings",
+        "long",
+        "instrument",
+        "two bare columns",
+        "settings but no header",
+    ],
 )
 def test_one_curve_with_no_response_is_read(read, content):
     data = read(content)
@@ -247,6 +260,53 @@ def test_a_table_with_no_header_keeps_its_first_row_and_has_no_axis(read, conten
 )
 def test_the_axis_carries_its_name_and_units(read, content, attrs):
     assert read(content).t.attrs == attrs
+
+
+@pytest.mark.parametrize(
+    "labels",
+    ["t-1 t-0.5 t0 t0.5 t1", "X.1 X.0.5 X0 X0.5 X1", "−1 -.5 0 +.5 1e0", "x849 x849_5 x850 x850_5 x851"],
+)
+def test_signs_and_fractions_survive_in_labels(read, labels):
+    t = read(csv(pd.DataFrame(X[:, :5], columns=labels.split()))).t
+    assert_array_equal(t - t[2], [-1, -0.5, 0, 0.5, 1])
+
+
+def test_a_class_beside_curves_with_no_header_is_no_point_of_them(read):
+    assert_allclose(read(savetxt(np.c_[[1, 2, 1, 2, 2, 1], X])).curves, X)
+    data = read(savetxt(np.c_[X, FAT]), curves="column_1:column_8")
+    assert_allclose(data.column_9, FAT)
+
+
+def test_numbered_covariates_of_a_long_table_are_not_its_curves(read):
+    data = read(csv(long().assign(**{f"x{at}": X[:, at].repeat(8) for at in range(6)})))
+    assert_array_equal(data.t, T)
+    assert_allclose(data.x5, X[:, 5])
+
+
+def test_an_accent_far_down_a_large_file_is_decoded(read):
+    content = CLEAN + BODY * 1000 + BODY.replace("S06", "Müller")
+    assert read(content.encode("cp1252"))["sample"].values[-1] == "Müller"
+
+
+@settings(max_examples=150)
+@given(st.sampled_from([CLEAN, csv(long()[:20]), csv(transposed(), index=True)]), st.data())
+def test_an_edited_table_is_read_or_refused_but_never_crashes(tmp_path_factory, content, draws):
+    start, length = draws.draw(st.integers(0, len(content))), draws.draw(st.sampled_from([0, 1, 5, 70, 999]))
+    path = tmp_path_factory.mktemp("table") / "curves.csv"
+    path.write_text(
+        content[:start] + draws.draw(st.text(',;\t\n" .-:1eA', max_size=4)) + content[start + length :]
+    )
+    try:
+        assert read_curves(path).curves.dims[0] == "sample"
+    except ValueError as error:
+        assert "; " in str(error) or "no rows" in str(error) or "empty" in str(error)
+
+
+@pytest.mark.parametrize("index", [range(6), range(100, 106), [4, 0, 9, 2, 7, 1]])
+def test_a_pandas_frame_with_default_labels_has_its_curves_in_rows(read, index):
+    data = read(csv(pd.DataFrame(X, index).assign(y=FAT), index=True))
+    assert_allclose(data.curves, X)
+    assert list(data["sample"].values) == [str(row) for row in index]
 
 
 DAYS = pd.date_range("2024-01-08", periods=8)
@@ -331,6 +391,11 @@ AMBIGUOUS = {
         r'`layout="transposed"`.*`layout="wide"`',
         {"layout": "wide"},
     ),
+    "years": (
+        csv(pd.DataFrame(X, pd.Index(range(1990, 1996), name="year")), index=True),
+        "`layout=",
+        {"layout": "wide"},
+    ),
     "header": (RISING, r'first row.*`layout="bare"`', {"layout": "bare"}),
     "values": (csv(long().assign(noise=X.ravel())), r"absorbance, noise.*`curves=", {"curves": "noise"}),
     "axis": (csv(long("id", "u", "v").assign(v=range(48))), "`axis=`", {"axis": "u"}),
@@ -368,6 +433,7 @@ DAMAGED = {
     "open quote": (CLEAN.replace("S05", '"S05'), "quote"),
     "lost identifier": (csv(long()).replace("S02", "", 1), "row 9 of the data has no id"),
     "day or month": (csv(pd.DataFrame(X, columns=[f"0{day}/01/2024" for day in range(1, 9)])), "YYYY-MM-DD"),
+    "repeated header": (CLEAN * 2, "row 7 of the data repeats the header"),
     "no curves": ("id,fat\na,1\nb,2\n", "found no curves among the columns id, fat"),
     "header only": (HEADER, "no rows of data"),
     "empty": ("", "empty"),
