@@ -11,3 +11,12 @@ from .rkhs.kernels import Matern as Matern
 from .rkhs.kernels import Periodic as Periodic
 from .rkhs.kernels import Sobolev as Sobolev
 from .rkhs.slope import Slope as Slope
+from .estimators.baselines import PCRegressor as PCRegressor
+from .estimators.baselines import PLSRegressor as PLSRegressor
+from .estimators.pca import FunctionalPCA as FunctionalPCA
+from .estimators.preprocessing import SNV as SNV
+from .estimators.preprocessing import Crop as Crop
+from .estimators.preprocessing import SavitzkyGolay as SavitzkyGolay
+from .io.models import load as load
+from .io.models import save as save
+from .comparison import compare as compare
