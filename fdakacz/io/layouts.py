@@ -77,14 +77,11 @@ def _evidence(table: Table, axis: int, down: Family, family: Family | None) -> t
     if family is None:
         return for_rows, names_axis(name) or (regular and not counts(values))
 
-    # Columns headed 1, 2, 3 or V1, V2, V3 could be anything, and so could rows headed 1990, 1991, 1992.
-    nameless = not family.attrs
-    for_rows = (
-        for_rows or _looks_like_axis(family, table.decimal) or (nameless and len(rest) > len(family.marks))
-    )
-    like_axis = (
-        regular and (names_axis(name) or not name) and not row_numbers and not (consecutive and nameless)
-    )
+    nameless, labelled = not family.attrs, _looks_like_axis(family, table.decimal)
+    for_rows = for_rows or labelled or (nameless and len(rest) > len(family.marks))
+    # Rows 1990, 1991, ... by columns V1, V2, ... could be read either way, whatever the corner says.
+    vague = row_numbers or (consecutive and nameless and not (name and labelled))
+    like_axis = regular and not vague and (names_axis(name) or not name)
     return for_rows, like_axis or names_samples(family.prefix)
 
 
