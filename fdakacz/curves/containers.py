@@ -28,7 +28,7 @@ class Unpacked:
         None if the container does not place its columns.
     ids : ndarray of shape (n,), or None
     columns : tuple of str
-        Column names that are not positions.
+        A DataFrame's column names, if they are text.
     """
 
     values: Source = field(repr=False)
@@ -43,6 +43,21 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
     """Test for a class of a library that is slow to import, and that must be loaded if the test holds."""
     library = sys.modules.get(module)
     return library is not None and isinstance(value, tuple(getattr(library, name) for name in names))
+
+
+def row_dimension(X: Any) -> Any:
+    """Return the dimension along which an xarray object has its samples: "sample", or else the first."""
+    variables = X.values() if is_instance(X, "xarray", "Dataset") else [X]
+    first = next((variable.dims[0] for variable in variables if variable.ndim > 1), "sample")
+    return "sample" if "sample" in X.dims else first
+
+
+def labelled(values: np.ndarray, grid: Grid, ids: np.ndarray, name: str, units: str) -> Any:
+    """Return rows of values on a grid as a DataArray."""
+    import xarray as xr
+
+    coords = {"sample": ids} | {axis.name: axis.coordinate() for axis in grid.axes}
+    return xr.DataArray(values.reshape(-1, *grid.shape), coords, list(coords), name, {"units": units})
 
 
 def unpack(X: Any, wanted: Grid | None) -> Unpacked:
@@ -110,17 +125,29 @@ def _from_frame(frame: Any) -> Unpacked:
     unpacked = Unpacked(_from_array(values), ids=frame.index.to_flat_index().to_numpy())
     if isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0:
         return unpacked
-    if all(isinstance(label, str) for label in frame.columns):
-        unpacked = replace(unpacked, columns=tuple(frame.columns))
-        placed = pd.to_numeric(frame.columns, errors="coerce").notna()
-        if placed.any() and not placed.all():
-            raise ValueError(
-                f"column {frame.columns[~placed][0]!r} of X is not a grid point like the others; pass only "
-                "the curves' columns, or an xarray.Dataset of curves and covariates"
-            )
-        if not placed.any():
-            return unpacked
-    return replace(unpacked, grid=Grid((Axis.of(frame.columns, str(frame.columns.name or "t")),)))
+    name = str(frame.columns.name or "t")
+    if not all(isinstance(label, str) for label in frame.columns):
+        return replace(unpacked, grid=Grid((Axis.of(frame.columns, name),)))
+    positions = _positions(frame.columns)
+    grid = None if positions is None else Grid((Axis.of(positions, name),))
+    return replace(unpacked, grid=grid, columns=tuple(frame.columns))
+
+
+def _positions(labels: Any) -> Any:
+    """Return the numbers in labels such as "850" or "nm850", ISO dates as they are, or else None."""
+    if labels.str.match(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d").all():
+        return labels
+    parts = labels.str.extract(r"^(\D*?)((?:^-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(\D*|\D*-1)$")
+    patterns = parts[0] + "#" + parts[2]
+    usual = (patterns == patterns.mode().get(0)).to_numpy(bool, na_value=False)
+    if usual.mean() <= 0.5:
+        return None
+    if not usual.all():
+        raise ValueError(
+            f"column {labels[~usual][0]!r} of X is not a grid point like the others; pass only the "
+            "curves' columns, or an xarray.Dataset of curves and covariates"
+        )
+    return parts[1].astype(float)
 
 
 def _from_xarray(array: Any, wanted: Grid | None) -> Unpacked:
@@ -173,7 +200,7 @@ def _from_skfda(data: Any, wanted: Grid | None) -> Unpacked:
         return _from_ragged(unpacked, points, values, Axis.of(np.unique(data.points), names[0]), wanted)
     if not is_instance(data, "skfda.representation", "FDataGrid"):
         count = round(_EVALUATION_POINTS ** (1 if data.dim_domain == 1 else 0.75))
-        axes = [np.linspace(*ends, count) for ends in data.domain_range]
+        axes = [np.linspace(start, end, count) for start, end in data.domain_range]
         if wanted is not None:
             axes = [
                 np.unique(np.clip(a.points, *e)) for a, e in zip(wanted.axes, data.domain_range, strict=True)
@@ -189,7 +216,7 @@ def _from_ragged(
     """Put curves that each have their own points on one grid. ``union`` has every point that occurs."""
     if wanted is None:
         size = max(_EVALUATION_POINTS, 2 * int(np.median([np.isfinite(t).sum() for t in points])))
-        even = np.linspace(*union.points[[0, -1]], size)
+        even = np.linspace(union.points[0], union.points[-1], size)
         wanted = Grid((union if len(union) <= size else replace(union, stored=even),))
     axis = replace(wanted.axes[0], stored=wanted.axes[0].points)
     ids = range(len(points)) if unpacked.ids is None else unpacked.ids

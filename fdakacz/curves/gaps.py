@@ -49,19 +49,19 @@ def _is_smooth(points: np.ndarray, values: np.ndarray) -> np.ndarray:
     return 2 * np.linalg.norm(cubic, axis=1) < np.linalg.norm(line, axis=1)
 
 
-def bridge(points: np.ndarray, values: np.ndarray, axis: Axis, name: object, step: float = 0.0) -> np.ndarray:
-    """Return curves that share some increasing ``points`` on the whole axis, or refuse, naming one of them.
-
-    Stretches up to ``step`` long are ordinary spacing rather than gaps.
-    """
+def bridge(points: np.ndarray, values: np.ndarray, axis: Axis, name: object) -> np.ndarray:
+    """Return curves that share some increasing ``points`` on the whole axis, or refuse, naming one."""
     first, last = axis.points[[0, -1]]
-    edges = np.concatenate([[first], np.clip(points, first, last), [last]])
-    widest = np.diff(edges).argmax()
-    start, end = edges[widest : widest + 2]
-    if len(points) < 2 or end - start > max(WIDEST_GAP * (last - first), step):
+    edges = np.concatenate([[-np.inf], points, [np.inf]])
+    # A stretch with no point of the axis inside it is the grid's own spacing, not a gap.
+    skips = np.searchsorted(axis.points, edges[1:]) > np.searchsorted(axis.points, edges[:-1], side="right")
+    edges = np.clip(edges, first, last)
+    widths = np.diff(edges) * skips
+    if len(points) < 2 or widths.max() > WIDEST_GAP * (last - first):
+        start, end = map(axis.spell, edges[widths.argmax() :][:2])
         raise ValueError(
-            f"curve {name} has no value (NaN) between {axis.spell(start)} and {axis.spell(end)}, but gaps are "
-            f"filled only up to {WIDEST_GAP:.0%} of the domain; drop that curve, or use a shorter range"
+            f"curve {name} has no value (NaN) between {start} and {end}, but gaps are filled only up to "
+            f"{WIDEST_GAP:.0%} of the domain; drop that curve, or use a shorter range"
         )
     return interpolate(points, values, axis.points)
 
@@ -76,7 +76,7 @@ def fill(values: np.ndarray, grid: Grid, names: Sequence[object] | np.ndarray) -
         seen, name = ~missing[rows[0]], names[rows[0]]
         if len(grid.axes) == 1:
             axis = grid.axes[0]
-            guess = bridge(axis.points[seen], values[rows][:, seen], axis, name, np.diff(axis.points).max())
+            guess = bridge(axis.points[seen], values[rows][:, seen], axis, name)
         else:
             guess = values[rows][:, _nearest_pixels(seen, grid, name)]
         filled[rows] = np.where(seen, values[rows], guess)

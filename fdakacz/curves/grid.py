@@ -114,6 +114,11 @@ class Axis:
         elapsed = np.rint(points * ((_DAY if self.kind == "date" else _HOUR).astype(float))).astype("m8[us]")
         return _EPOCH + elapsed if self.kind == "date" else elapsed
 
+    def coordinate(self) -> tuple[str, np.ndarray, dict[str, str]]:
+        """Return the axis as xarray takes a coordinate."""
+        attrs = {"long_name": self.long_name, "units": self.units}
+        return self.name, self.labels(), {name: text for name, text in attrs.items() if text}
+
     def spell(self, point: float) -> str:
         """Return one point as text."""
         if self.kind == "date":

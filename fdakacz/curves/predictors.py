@@ -11,7 +11,7 @@ import numpy as np
 
 from fdakacz.arrays.chunks import Result, concatenate, fold, read
 from fdakacz.arrays.namespace import Array, like, to_host
-from fdakacz.curves.containers import Unpacked, is_instance, unpack
+from fdakacz.curves.containers import Unpacked, is_instance, row_dimension, unpack
 from fdakacz.curves.curves import Curves
 from fdakacz.curves.gaps import GapWarning, require_cover
 from fdakacz.curves.grid import Axis, Grid
@@ -50,38 +50,43 @@ class Predictors:
         for name, variable in named.items():
             wanted = _as_grid(grid.get(name) if isinstance(grid, dict) else grid)
             part = unpack(variable, wanted)
-            terms.append(Term(part.name, _grid_to_fit(part, wanted), part.units, part.columns))
+            fitted = _grid_to_fit(part, wanted)
+            columns = part.columns if len(part.columns) == fitted.size else ()
+            terms.append(Term(part.name, fitted, part.units, columns))
             parts.append(part)
         covariates = tuple(Covariate.of(name, values) for name, values in scalars.items())
-        return cls._assemble(Layout(tuple(terms), covariates), parts, scalars, "the grid")
+        layout = Layout(tuple(terms), covariates)
+        return cls._assemble(layout, parts, scalars, "the grid", layout)
 
     @classmethod
-    def for_model(cls, X: Any, layout: Layout, model: str = "the model") -> "Predictors":
-        """Convert new data to the layout of a fitted model."""
+    def for_model(cls, X: Any, layout: Layout, model: str = "the model", part: Layout | None = None) -> "Predictors":
+        """Convert new data to the layout of a fitted model, or to a ``part`` of its grids."""
+        wanted = part or layout
         names = [term.name for term in layout.terms]
         needed = names + [covariate.name for covariate in layout.covariates]
         if not is_instance(X, "xarray", "Dataset"):
             if len(needed) > 1:
                 raise ValueError(f"{model} was fitted on {', '.join(needed)}; pass an xarray.Dataset of them")
-            return cls._assemble(layout, [unpack(X, layout.terms[0].grid)], {}, model)
+            return cls._assemble(layout, [unpack(X, wanted.terms[0].grid)], {}, model, wanted)
         curves = [name for name, variable in X.items() if variable.ndim > 1]
         if len(names) == len(curves) == 1 and names[0] not in X:
             X = X.rename({curves[0]: names[0]})
         if absent := [name for name in needed if name not in X]:
             raise ValueError(f"X lacks {', '.join(absent)}, which {model} was fitted on; add it to X")
-        parts = [unpack(X[term.name], term.grid) for term in layout.terms]
+        parts = [unpack(X[term.name], term.grid) for term in wanted.terms]
         scalars = {name: np.atleast_1d(X[name].values) for name in needed[len(names) :]}
-        return cls._assemble(layout, parts, scalars, model)
+        return cls._assemble(layout, parts, scalars, model, wanted)
 
     @classmethod
     def _assemble(
-        cls, layout: Layout, parts: list[Unpacked], scalars: dict[str, np.ndarray], owner: str
+        cls, layout: Layout, parts: list[Unpacked], scalars: dict[str, np.ndarray], owner: str, wanted: Layout
     ) -> "Predictors":
         count = parts[0].values.shape[0]
         ids = np.arange(count) if parts[0].ids is None else parts[0].ids
-        curves = tuple(_place(part, term, owner) for part, term in zip(parts, layout.terms, strict=True))
+        triples = zip(parts, layout.terms, wanted.terms, strict=True)
+        curves = tuple(_place(part, term, goal.grid, owner) for part, term, goal in triples)
         columns = [covariate.encode(scalars[covariate.name], ids) for covariate in layout.covariates]
-        return cls(layout, curves, np.hstack([np.empty((count, 0)), *columns]), ids)
+        return cls(wanted, curves, np.hstack([np.empty((count, 0)), *columns]), ids)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -154,7 +159,7 @@ def _variables(X: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     curves = {str(name): variable for name, variable in X.items() if variable.ndim > 1}
     if not curves:
         raise ValueError(f"X holds {list(X)} but no curves; add a variable with dimensions (sample, axis)")
-    rows = "sample" if "sample" in X.dims else next(iter(curves.values())).dims[0]
+    rows = row_dimension(X)
     if strays := [name for name, variable in X.items() if rows not in variable.dims]:
         raise ValueError(f"{strays[0]} lacks the dimension {rows!r}, so it is no predictor; drop it from X")
     scalars = {str(name): variable.values for name, variable in X.items() if variable.ndim == 1}
@@ -184,17 +189,19 @@ def _grid_to_fit(part: Unpacked, wanted: Grid | None) -> Grid:
         return wanted or _as_grid([np.linspace(0, 1, size) for size in shape[1:]])  # type: ignore[return-value]
     if wanted is None:
         return part.grid
+    if part.columns and wanted.shape == shape[1:]:
+        return wanted  # the numbers in the columns' names may be no more than a count
     require_cover(part.grid, wanted)
     pairs = zip(part.grid.axes, wanted.axes, strict=True)
     return Grid(tuple(replace(own, stored=other.stored) for own, other in pairs))
 
 
-def _place(part: Unpacked, term: Term, owner: str) -> Curves:
+def _place(part: Unpacked, term: Term, wanted: Grid, owner: str) -> Curves:
     """Pair values with the term's grid: by coordinate, by column name, or else by position."""
-    if part.grid is not None:
-        if not part.grid.matches(term.grid):
-            require_cover(part.grid, term.grid)
-        return Curves(part.values, part.grid, term.grid)
+    if part.grid is not None and not (part.columns and set(part.columns) == set(term.columns)):
+        if not part.grid.matches(wanted):
+            require_cover(part.grid, wanted)
+        return Curves(part.values, part.grid, wanted)
     shape, values = tuple(part.values.shape[1:]), part.values
     if shape != term.grid.shape:
         have, want = (" × ".join(map(str, sizes)) for sizes in (shape, term.grid.shape))
@@ -209,4 +216,4 @@ def _place(part: Unpacked, term: Term, owner: str) -> Curves:
                 f"X lacks the column {absent[0]!r} that {owner} was fitted on; pass the same columns"
             )
         values = values[:, [places[name] for name in term.columns]]
-    return Curves(values, term.grid, term.grid)
+    return Curves(values, term.grid, wanted)

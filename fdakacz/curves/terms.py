@@ -11,7 +11,7 @@ from fdakacz.curves.grid import Grid
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One curve per sample. ``columns`` names the columns of a DataFrame that does not place them."""
+    """One curve per sample. ``columns`` are a DataFrame's column names, in its order."""
 
     name: str
     grid: Grid

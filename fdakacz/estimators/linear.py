@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fdakacz.arrays.namespace import Array, like, on_device
-from fdakacz.curves.containers import is_instance
+from fdakacz.curves.containers import is_instance, row_dimension
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import Outputs
 from fdakacz.curves.terms import Layout, Term
@@ -101,15 +101,10 @@ class LinearModel(CurveEstimator):
             return values
         import xarray as xr
 
-        rows = "sample" if "sample" in X.dims or len(X.dims) < 2 else _row_dimension(X)
+        rows = row_dimension(X)
         outputs = self.outputs_
         coords = {rows: predictors.ids, **({} if outputs.single else {self._dimension: list(outputs.names)})}
         units = set(outputs.units)
         attrs = {"units": units.pop()} if len(units) == 1 and "" not in units else {}
         name = outputs.names[0] if outputs.single else None
         return xr.DataArray(values, coords | extra, [*coords, *extra], name, attrs)
-
-
-def _row_dimension(X: Any) -> Any:
-    variables = X.values() if is_instance(X, "xarray", "Dataset") else [X]
-    return next(variable for variable in variables if variable.ndim > 1).dims[0]

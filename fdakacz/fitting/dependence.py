@@ -7,7 +7,7 @@ import numpy as np
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.families import joint_embedding
 from fdakacz.fitting.learning import paths
-from fdakacz.fitting.sample import Sample
+from fdakacz.fitting.sample import Sample, distinct_rows
 from fdakacz.rkhs.embedding import Embedding
 
 # Rows are taken for unlabelled replicates when at least this share of them have a nearest neighbour with
@@ -39,6 +39,14 @@ def find_replicates(sample: Sample) -> np.ndarray | None:
     return connected_components(same & (ranks < np.maximum(2 * ties, count // 10)[:, None]), directed=False)[
         1
     ]
+
+
+def specimens(rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Number the rows so that copies, and evident replicate scans, share a number."""
+    sample = Sample(rows, np.unique(y, return_inverse=True)[1][:, None].astype(float), np.ones(len(y)))
+    units = distinct_rows(sample)
+    replicates = find_replicates(sample.merged(units))
+    return units if replicates is None else replicates[units]
 
 
 def _distances(rows: np.ndarray) -> np.ndarray:

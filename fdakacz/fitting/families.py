@@ -111,7 +111,7 @@ def _sobolev_basis(order: int, knots: int, points: np.ndarray) -> np.ndarray:
 def _sobolev_factor(order: int, knots: int) -> np.ndarray:
     points = np.linspace(0, 1, knots)
     wide = Sobolev(order).embedding(points).embed(np.diag(1 / trapezoid_weights(points)))
-    return np.linalg.qr(wide.T, mode="r").T
+    return np.transpose(np.linalg.qr(wide.T, mode="r"))
 
 
 def joint_embedding(data: Compressed, layout: Layout, embeddings: list[Embedding], balanced: bool) -> Joint:

@@ -15,7 +15,7 @@ from fdakacz.solvers.iteration import kaczmarz
 from fdakacz.solvers.solution import Solution
 from fdakacz.solvers.updates import MiniBatch
 
-_TEXTBOOK = {"order": "shuffled", "step": 1.0, "average": "tail", "passes": 50}
+_TEXTBOOK: dict[str, Any] = {"order": "shuffled", "step": 1.0, "average": "tail", "passes": 50}
 # The whitened run takes about this many steps, in an even number of passes so that its average, over the
 # last half, sees every row equally often. More steps changed the real tasks' errors by under 0.1%.
 _STEPS = 20_000
@@ -76,7 +76,7 @@ def iterate_whitened(
         settings = {"update": MiniBatch(math.ceil(passes * len(norms) / _DEVICE_UPDATES))} | settings
     update = settings.get("update")
     step = min(travel / max(passes, 1e-6), 1.0) * (update.size if isinstance(update, MiniBatch) else 1)
-    defaults = {"step": step, "passes": passes, "average": "tail"}
+    defaults: dict[str, Any] = {"step": step, "passes": passes, "average": "tail"}
     weights = None if isinstance(order, str) and order == "norm" else norms
     solution = kaczmarz(Z, system.targets, weights=weights, tolerance=None, **(defaults | settings))
     solution = _finished(replace(solution, x=to_host(solution.x)), len(norms))

@@ -61,7 +61,7 @@ def reduce_and_fit(
     predictors: Predictors, targets: np.ndarray, weights: np.ndarray, pilot: Sample, smoothing: Smoothing
 ) -> tuple[list[tuple[Posterior, Criterion]], Reduced] | None:
     """Return each response's fit, or None if the curves cannot be reduced safely or need not be."""
-    layout, count, skipped = predictors.layout, np.count_nonzero(weights), predictors.layout.spans[0].start
+    layout, count, skipped = predictors.layout, int(np.count_nonzero(weights)), predictors.layout.spans[0].start
     if len(layout.terms) > 1 or smoothing.penalty == "loo" or count * layout.width**2 < _WORTHWHILE:
         return None
     # The pilot stands for all the rows: its Gram matrix is scaled up to theirs.

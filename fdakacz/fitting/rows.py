@@ -137,7 +137,7 @@ class ManyRows:
         return replace(self, targets=self.targets[:, [column]], weights=self.weights * trust, reduced=kept)
 
     def fit(self, smoothing: Smoothing) -> list[tuple[Posterior, Criterion]]:
-        layout, count = self.predictors.layout, np.count_nonzero(self.weights)
+        layout, count = self.predictors.layout, int(np.count_nonzero(self.weights))
         outcome = reduce_and_fit(self.predictors, self.targets, self.weights, self.original, smoothing)
         self.reduced[:] = outcome[1:] if outcome else []
         if outcome:

@@ -92,7 +92,7 @@ class Smoothing:
         embeddings, scaled = self.embeddings(layout), isinstance(self.penalty, str)
         joint = joint_embedding(data, layout, embeddings, balanced=False)
         freed = np.zeros(joint.size, dtype=bool)
-        for coordinate in np.flatnonzero(joint.null & self.free):
+        for coordinate in np.flatnonzero(joint.null & self.free).tolist():
             direction = joint.lift(np.eye(1, joint.size, coordinate)[0])
             spread, typical = data.factor @ direction, np.linalg.norm(data.factor, axis=0) @ np.abs(direction)
             if data.dof > 1 and np.linalg.norm(spread) > _NEGLIGIBLE_SPREAD * typical > 0:

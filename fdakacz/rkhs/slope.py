@@ -125,18 +125,16 @@ class Slope:
         """Return the values, labelled with the axes and units."""
         import xarray as xr
 
-        coords = {
-            axis.name: (axis.name, axis.labels(), _attrs(long_name=axis.long_name, units=axis.units))
-            for axis in self.grid.axes
-        }
-        return xr.DataArray(self.values.copy(), coords, list(coords), self.name, _attrs(units=self.units))
+        coords = {axis.name: axis.coordinate() for axis in self.grid.axes}
+        attrs = {"units": self.units} if self.units else {}
+        return xr.DataArray(self.values.copy(), coords, list(coords), self.name, attrs)
 
     def to_fdatagrid(self) -> Any:
         """Return the slope as one sample of a scikit-fda ``FDataGrid``."""
         from skfda import FDataGrid
 
         axes = self.grid.axes
-        names = {"argument_names": [axis.name for axis in axes], "coordinate_names": [self.name]}
+        names: Any = {"argument_names": [axis.name for axis in axes], "coordinate_names": [self.name]}
         return FDataGrid(self.values[None, ..., None].copy(), [axis.points for axis in axes], **names)
 
 
@@ -180,7 +178,3 @@ class Slopes(Mapping[Any, Slope]):
         """Return the slopes as the samples of a scikit-fda ``FDataGrid``."""
         first, *others = (slope.to_fdatagrid() for slope in self.values())
         return first.concatenate(*others).copy(sample_names=[str(name) for name in self])
-
-
-def _attrs(**attrs: str) -> dict[str, str]:
-    return {name: value for name, value in attrs.items() if value}
