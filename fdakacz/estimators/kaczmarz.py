@@ -1,23 +1,37 @@
 """The Kaczmarz estimator."""
 
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fdakacz.curves.predictors import Predictors
-from fdakacz.estimators.regressor import SlopeRegressor
+from fdakacz.curves.terms import Layout
+from fdakacz.estimators.regressor import seed_of
+from fdakacz.estimators.streaming import StreamingRegressor
 from fdakacz.fitting.iterating import iterate_textbook, iterate_whitened
+from fdakacz.fitting.outliers import LOSSES
 from fdakacz.fitting.regression import Solver
+from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Smoothing
+from fdakacz.fitting.stream import Rule, Stream
 from fdakacz.rkhs.kernels import Sobolev
+from fdakacz.sketching.checks import require_choice
+from fdakacz.solvers.steps import FiniteHorizon, step_sizes
 
 
-class KaczmarzRegressor(SlopeRegressor):
+class KaczmarzRegressor(StreamingRegressor):
     """Estimate the slope by β ← β + η (y_k − ∫X_kβ) a_k/‖a_k‖², with a_k = ∫X_k(s)K_s ds, from β = 0.
 
     The slope is always an iterate or an average of iterates. By default K is adapted to the data first: a
     pilot, which is a penalized fit, decides how far each direction deserves to be fitted, and the kernel is
     rescaled so that the iteration gets that far in a fixed number of steps. A step costs O(directions).
+
+    ``partial_fit`` makes one step for each curve, in bounded memory. Its pilot is fitted to a random sample of
+    2,048 curves whenever the stream has doubled, and until the stream outgrows that sample the iteration also
+    restarts from it. A stream takes ``step`` and ``average``, but no ``order``, ``update``, ``passes`` or
+    ``sparsity``.
 
     Parameters
     ----------
@@ -29,6 +43,9 @@ class KaczmarzRegressor(SlopeRegressor):
     order, step, average, update, passes, sparsity : optional
         As in :func:`fdakacz.solvers.kaczmarz`. The default of each is chosen to suit the others.
         ``sparsity`` needs ``precondition=False``, and makes the default kernel ``Sobolev(0)``.
+    forgetting : float in (0, 1]
+        For ``partial_fit``: each new row multiplies the weight of the earlier ones by this, so that the slope
+        follows about the last 1/(1 − forgetting) rows. ``fit`` ignores it.
     loss : {"auto", "squared", "robust"}
         As in :class:`PenalizedRegressor`. The textbook iteration treats every row alike.
     grid : array of shape (p,), a pair of them, or a dict of either by curve, optional
@@ -68,6 +85,7 @@ class KaczmarzRegressor(SlopeRegressor):
         update: Any = None,
         passes: float | None = None,
         sparsity: float = 0.0,
+        forgetting: float = 1.0,
         loss: str = "auto",
         grid: Any = None,
         random_state: Any = 0,
@@ -80,6 +98,7 @@ class KaczmarzRegressor(SlopeRegressor):
         self.update = update
         self.passes = passes
         self.sparsity = sparsity
+        self.forgetting = forgetting
         self.loss = loss
         self.grid = grid
         self.random_state = random_state
@@ -102,3 +121,42 @@ class KaczmarzRegressor(SlopeRegressor):
         if self.precondition:
             return lambda rows, posterior: iterate_whitened(rows, posterior, settings)
         return lambda rows, posterior: iterate_textbook(predictors, y, weights, posterior, settings)
+
+    def _streams(self, layout: Layout, first: Sample) -> tuple[Stream, ...]:
+        if streams := vars(self).get("streams_"):
+            rule = self._rule(layout, streams[0].rule.seed)
+            if rule.precondition != streams[0].rule.precondition:
+                raise ValueError("precondition changed in the middle of a stream; start again from a clone")
+            return tuple(stream if stream.rule == rule else replace(stream, rule=rule) for stream in streams)
+        rule = self._rule(layout, seed_of(self.random_state))
+        if fits := vars(self).get("fits_"):
+            return tuple(Stream.resume(layout, rule, fit) for fit in fits)
+        return tuple(Stream.start(layout, rule, level) for level in first.targets[0])
+
+    def _rule(self, layout: Layout, seed: int) -> Rule:
+        for name in ("order", "update", "passes", "sparsity"):
+            if (value := getattr(self, name)) is not None and (name != "sparsity" or value):
+                raise ValueError(
+                    f"{name} is {value!r}, but partial_fit takes one plain step for each row as it arrives; "
+                    f"leave {name} out, or use fit"
+                )
+        step = 1.0 if self.step is None else self.step
+        average: Any = self.average or ("none" if self.precondition else "polynomial")
+        if isinstance(step, FiniteHorizon) or average == "tail":
+            raise ValueError(
+                'FiniteHorizon steps and average="tail" need the number of rows, which a stream lacks; '
+                'use Decaying(...) and average="polynomial"'
+            )
+        require_choice(average, ("none", "uniform", "polynomial"), "average")
+        require_choice(self.loss, LOSSES, "loss")
+        if self.step is not None and not 0 < step_sizes(step, np.ones(1), 1)[0] < 2:
+            raise ValueError(f"step is {step} but the iteration converges only for steps in (0, 2); try 1")
+        if not (isinstance(self.forgetting, Real) and 0 < float(self.forgetting) <= 1):
+            raise ValueError(f"forgetting is {self.forgetting!r} but must lie in (0, 1]; try 0.999")
+        if not self.precondition and (layout.covariates or self.forgetting < 1):
+            raise ValueError(
+                "on a stream, the textbook iteration serves neither covariates nor forgetting; "
+                "leave precondition=True"
+            )
+        forgetting = float(self.forgetting)
+        return Rule(self._smoothing(), bool(self.precondition), step, average, forgetting, self.loss, seed)

@@ -1,0 +1,61 @@
+"""The pilot of a stream: a penalized fit that chooses the kernel of the Kaczmarz steps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fdakacz.curves.predictors import Predictors
+from fdakacz.curves.terms import Layout
+from fdakacz.fitting.compression import Compressed
+from fdakacz.fitting.posterior import Posterior
+from fdakacz.fitting.regression import Fit, fit_responses, solve_directly
+from fdakacz.fitting.rows import FewRows
+from fdakacz.fitting.sample import Sample
+from fdakacz.fitting.smoothing import Smoothing
+
+# A curve this many times farther from the median curve than is typical would decide a direction alone.
+_FAR = 30.0
+_TYPICAL_ROWS = 32  # enough for a median curve
+# The risk that leaving directions out may add, as a share of the exact fit's own.
+_TOLERANCE = 0.02
+
+
+def without_far_curves(sample: Sample, layout: Layout) -> Sample:
+    """Return the sample with next to no weight on curves that are grossly unlike the rest."""
+    curves = sample.rows[:, layout.spans[0].start :]
+    offsets = curves - np.median(curves[:: 1 + len(curves) // _TYPICAL_ROWS], axis=0)
+    sizes = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    limit = _FAR * np.median(sizes)
+    return (
+        replace(sample, weights=sample.weights * (limit / np.maximum(sizes, limit)) ** 4) if limit else sample
+    )
+
+
+def fit_sample(sample: Sample, layout: Layout, smoothing: Smoothing, loss: str) -> Fit:
+    """Return the penalized fit to the sample's own rows."""
+    count = len(sample.weights)
+    numbered = Predictors(layout, (), np.empty((count, 0)), np.arange(count))
+    rows = FewRows.of(layout, numbered.ids, sample, smoothing)
+    (fit,) = fit_responses(numbered, rows, smoothing, loss, [solve_directly])
+    return replace(fit, diagnostics=None)
+
+
+def directions(pilot: Posterior, growth: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns worth fitting with ``growth`` times the pilot's rows, and their prior precisions.
+
+    The columns start with the unpenalized ones, and are orthonormal over the pilot.
+    """
+    columns, shares = pilot.basis(least=1e-3 / max(growth, 1))
+    penalties = np.maximum(1 - shares, 0) / shares
+    fitted = growth / (growth + penalties)
+    # Leaving a direction at its prior costs fitted²/(1 − fitted), in units of σ²/n.
+    costs = fitted**2 / np.maximum(1 - fitted, np.finfo(float).eps)
+    needed = np.cumsum(costs[::-1])[::-1] > _TOLERANCE * fitted.sum()
+    columns = np.hstack([pilot.data.fixed, columns[:, needed] / np.sqrt(shares[needed])])
+    return columns, np.concatenate([np.zeros(pilot.data.fixed.shape[1]), penalties[needed]])
+
+
+def centred(coefficients: np.ndarray, data: Compressed) -> np.ndarray:
+    """Return an intercept and slope as coefficients of the rows [1, x − centre], for y − offset."""
+    level = coefficients[0] + data.centre @ coefficients[1:] - data.offset[0]
+    return np.append(level, coefficients[1:])
