@@ -20,3 +20,8 @@ from .estimators.preprocessing import SavitzkyGolay as SavitzkyGolay
 from .io.models import load as load
 from .io.models import save as save
 from .comparison import compare as compare
+from .estimators.classifier import FunctionalClassifier as FunctionalClassifier
+from .estimators.online_kernel import OnlineKernelRegressor as OnlineKernelRegressor
+from .estimators.selector import PointSelector as PointSelector
+from .fitting.sketches import RowSketch as RowSketch
+from .solvers.recovery import Reduction as Reduction

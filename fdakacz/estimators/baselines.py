@@ -79,7 +79,7 @@ class ComponentRegressor(RegressorMixin, LinearModel):
         return self._labelled(self._linear(predictors), X, predictors)
 
     def _path(self, table: np.ndarray, y: np.ndarray, free: int, most: int, seed: int) -> np.ndarray:
-        """Return the coefficients with 0, 1, 2, ... components. The first ``free`` columns are always fitted."""
+        """Return the coefficients with 0, 1, 2, ... components beside the first ``free`` columns."""
         both = np.column_stack([table[:, free:], y])
         loadings = np.linalg.lstsq(table[:, :free], both)[0]
         rest = both - table[:, :free] @ loadings

@@ -34,8 +34,8 @@ class CurveTransformer(TransformerMixin, CurveEstimator):
         predictors = Predictors.for_fit(X, self.grid)
         if predictors.layout.covariates:
             raise ValueError(
-                f"{predictors.layout.covariates[0].name} is a covariate, but {type(self).__name__} takes only "
-                f"curves; pass X[{predictors.layout.terms[0].name!r}]"
+                f"{predictors.layout.covariates[0].name} is a covariate, but {type(self).__name__} takes "
+                f"only curves; pass X[{predictors.layout.terms[0].name!r}]"
             )
         if len(predictors) < 2:
             raise ValueError("there is 1 sample, but curves can only vary among 2 or more; pass more curves")
@@ -45,8 +45,8 @@ class CurveTransformer(TransformerMixin, CurveEstimator):
 class FunctionalPCA(CurveTransformer):
     """Write each curve as X = μ + Σ ξₖφₖ, with φₖ the orthonormal functions of greatest variance.
 
-    The scores are ξₖ = ∫(X − μ)φₖ. A randomized SVD finds k components in at most nine passes over the curves,
-    each at O(npk) and a chunk at a time, so they need not fit in memory. Small data get a full SVD.
+    The scores are ξₖ = ∫(X − μ)φₖ. A randomized SVD finds k components in at most nine passes, each at
+    O(npk) and a chunk at a time, so the curves need not fit in memory. Small data get a full SVD.
 
     Parameters
     ----------

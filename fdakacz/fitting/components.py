@@ -86,7 +86,7 @@ def principal_components(
 def _krylov(
     predictors: Predictors, mean: np.ndarray, scales: np.ndarray, size: int, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the Ritz pairs of C = AᵀA in the span of Ω, CΩ, C²Ω, ..., the first ``size`` of them accurate."""
+    """Return the Ritz pairs of C = AᵀA in the span of Ω, CΩ, C²Ω, ... The first ``size`` are accurate."""
     width = len(mean)
     basis = images = np.empty((width, 0))
     block = generator.standard_normal((width, size + _OVERSAMPLING))
