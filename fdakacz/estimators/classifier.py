@@ -31,6 +31,9 @@ from fdakacz.sketching.checks import require_choice
 from fdakacz.solvers.losses import LOSSES
 from fdakacz.solvers.solution import Solution
 
+# SGD's own limit is too low here: the intercept's wide prior alone takes it a hundred passes.
+_MOST_PASSES = 1000
+
 
 class FunctionalClassifier(ClassifierMixin, LinearModel):
     """Classify by the score m = α + ∫Xβ, which minimizes mean ℓ(m, y) + λ‖β‖²_K/2 for labels y = ±1.
@@ -196,7 +199,7 @@ class FunctionalClassifier(ClassifierMixin, LinearModel):
         chosen, names = self.class_weight, classes.tolist()
         if isinstance(chosen, dict):
             factors = np.array([chosen.get(name, 1) for name in names], dtype=float)
-            # A fold of a cross-validation may lack a class, so a stray name is wrong only beside a missing one.
+            # A fold may lack a class, so a stray name is wrong only beside a missing one.
             misnamed = set(chosen) - set(names) and set(names) - set(chosen)
             if misnamed or not 0 <= factors.min() <= factors.max() < np.inf:
                 raise ValueError(f"class_weight is {chosen} but must give weights of 0 or more to {names}")
@@ -206,7 +209,7 @@ class FunctionalClassifier(ClassifierMixin, LinearModel):
             weights = weights / np.maximum(np.bincount(codes, weights), np.finfo(float).tiny)[codes]
         if len(np.unique(codes[weights > 0])) < 2:
             raise ValueError(
-                f"only one class of {names} has samples of any weight, but at least 2 must; pass another class"
+                f"only one class of {names} has any weight, but at least 2 must; pass more classes"
             )
         return weights
 
@@ -230,7 +233,7 @@ class FunctionalClassifier(ClassifierMixin, LinearModel):
             recover = partial(solvers.solve_reduced, reduction=smoothing.reduction, random_state=seed)
             solution = margins.solve_embedded(recover, self.loss, penalty, predictors, pilot)
         else:
-            drawn = {} if self.solver == "newton" else {"random_state": seed}
+            drawn = {} if self.solver == "newton" else {"random_state": seed, "max_passes": _MOST_PASSES}
             solution = margins.solve(partial(getattr(solvers, self.solver), **drawn), self.loss, penalty)
         return penalty, replace(solution, history={}, dual=None)
 
@@ -243,8 +246,10 @@ def as_labels(y: Any, predictors: Predictors) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("a classifier requires y to be passed, but the target y is None")
     refuse_leak((str(getattr(y, "name", "")),), predictors)
     labels = column_or_1d(per_sample(y, predictors, "y", table=True), warn=True)
-    if (missing := pd.isna(labels) | (labels.astype(str) == "")).any():
-        raise ValueError(f"the class of sample {predictors.ids[missing.argmax()]} is NaN or empty; drop it")
+    if (missing := pd.isna(labels) | np.isin(labels.astype(str), ["", "inf", "-inf"])).any():
+        raise ValueError(
+            f"the class of sample {predictors.ids[missing.argmax()]} is NaN, infinite or empty; drop it"
+        )
     if labels.dtype == object:
         labels = np.array(labels.tolist())
     check_classification_targets(labels)

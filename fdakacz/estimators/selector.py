@@ -132,7 +132,7 @@ class PointSelector(CurveTransformer):
         return xr.DataArray(values, {rows: predictors.ids, **coords}, (rows, along), term.name, attrs)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """Return a mask of the training curves' columns, flattened for images, or the chosen ones' numbers."""
+        """Return a mask of the training curves' columns, flattened for images, or their numbers."""
         check_is_fitted(self, "layout_")
         columns = self._columns(self.indices_)
         return columns if indices else np.isin(np.arange(self.n_features_in_), columns)

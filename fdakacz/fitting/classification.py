@@ -21,7 +21,8 @@ _RELATIVE_PENALTY = {"logistic": 1.0, "hinge": 2.0, "squared_hinge": 4.0, "squar
 
 # The intercept and the covariates have a prior this wide, in log odds, beyond the width of the slope's part.
 # That does not shrink them noticeably, yet keeps them finite when they separate the classes.
-_FREE_DEVIATION = 10.0
+# Copies count once, so the prior widens further where few rows are distinct.
+_FREE_DEVIATION, _FEW_ROWS = 10.0, 100
 # The penalty moves by this factor, at most so many times, while the log evidence gains this much.
 _STRIDE, _MOST_STRIDES, _GAIN = 4.0, 12, 0.01
 _SEARCH_TOLERANCE = 1e-4
@@ -70,7 +71,7 @@ class Margins:
         """Return factors for the columns, so that one penalty on them all leaves the free ones free."""
         scales = np.ones(self.rows.shape[1])
         spread = self.weights @ np.sum(self.rows[:, self.free :] ** 2, axis=1)
-        scales[: self.free] = np.sqrt(_FREE_DEVIATION**2 * self.count * penalty + spread)
+        scales[: self.free] = np.sqrt(_FREE_DEVIATION**2 * max(self.count, _FEW_ROWS) * penalty + spread)
         return scales
 
     def solve(self, minimize: Minimizer, loss: str, penalty: float) -> Solution:

@@ -31,7 +31,7 @@ def predictive_columns(columns: np.ndarray, targets: np.ndarray, count: int) -> 
 
 
 def _best_addition(columns: np.ndarray, targets: np.ndarray, chosen: list[int]) -> tuple[int, float]:
-    """Return the column that explains most of what the chosen ones leave, and the sum of squares then left."""
+    """Return the column that explains most of what the chosen ones leave, and the squares then left."""
     basis = orthonormal(columns[:, chosen])
     rest, unexplained = (table - basis @ (basis.T @ table) for table in (columns, targets))
     lengths, full = (np.einsum("ij,ij->j", table, table) for table in (rest, columns))

@@ -83,8 +83,8 @@ class Shape:
             ) from None
         # Clipping removes only rounding error, so that a non-negative slope has no tiny negative values.
         coefficients = np.clip(mean + root @ solution.x, *self.box)
-        cost = float(solution.x @ solution.x) / posterior.noise_variance
-        reason = f"it projected onto the constraint, which costs {cost:.3g} noise variances"
+        moved = np.linalg.norm(solution.x) / np.sqrt(posterior.noise_variance)
+        reason = f"it projected onto the constraint, {moved:.3g} standard errors away"
         return coefficients, Solution(coefficients, solution.steps, solution.converged, reason)
 
 
@@ -131,5 +131,5 @@ def _covariance_root(posterior: Posterior) -> np.ndarray:
         shift = data.coefficients(part.embedding.lift(part.theta)) - posterior.coefficients
         blocks.append(np.sqrt(part.weight) * data.adjusted(part.embedding.lift(root).T))
         if len(posterior.components) > 1:
-            blocks.append(np.sqrt(part.weight / posterior.noise_variance) * shift[:, None])
+            blocks.append(np.sqrt(part.weight) * shift[:, None] / np.sqrt(posterior.noise_variance))
     return np.linalg.qr(np.hstack(blocks).T, mode="r").T

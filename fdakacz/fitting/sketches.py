@@ -123,7 +123,7 @@ class RowSketch:
     def mix(
         self, predictors: Predictors, targets: np.ndarray, weights: np.ndarray, random_state: int
     ) -> tuple[Predictors, np.ndarray]:
-        """Return rows and responses that have the mean, the covariance and the noise level of the real ones."""
+        """Return rows and responses with the mean, covariance and noise level of the real ones."""
         layout, rows, shares = predictors.layout, predictors.take(), weights / weights.sum()
         table = np.hstack([rows, targets])
         first = table[0].copy()
