@@ -29,7 +29,8 @@ def phonemes():
     data = fk.load_dataset("phonemes")
     X, y = data.log_periodogram.values, (data.phoneme.values == "ao").astype(int)
     curves = FDataGrid(X, data.frequency.values)
-    logistic = partial(LogisticRegressionCV, max_iter=1000)
+    # Its default solver takes many times longer on these correlated columns, and fails to converge.
+    logistic = partial(LogisticRegressionCV, solver="newton-cholesky")
     linear = {
         "LogisticRegressionCV": logistic(),
         "standardized LogisticRegressionCV": make_pipeline(

@@ -109,7 +109,8 @@ class PenalizedRegressor(ExactStreaming):
         predictors, seed = Predictors.for_fit(X, self.grid), seed_of(self.random_state)
         (targets, outputs), layout = as_responses(y, predictors), predictors.layout
         weights, smoothing = as_weights(sample_weight, predictors), self._smoothing()
-        if np.count_nonzero(weights) <= self.reduction.size:
+        usable = np.flatnonzero(weights)
+        if len(usable) <= self.reduction.size:
             return super().fit(X, y, sample_weight)
         require_factorable(len(predictors), layout.width)
         solvers = [self._solver(predictors, column, weights, seed) for column in targets.T]
@@ -120,7 +121,7 @@ class PenalizedRegressor(ExactStreaming):
             replace(fit, diagnostics=None)
             for fit in fit_responses(mixed, rows, smoothing, "squared", solvers)
         ]
-        novelty = Novelty.of(predictors.take(np.flatnonzero(weights)[:: len(weights) // len(mixed)]), layout)
+        novelty = Novelty.of(predictors.take(usable[:: len(usable) // len(mixed)]), layout)
         self.n_filled_ = predictors.report_gaps()
         self._adopt_fits(layout, outputs, fits, novelty)
         return self

@@ -1,5 +1,6 @@
 """Principal components of rows that are read in chunks, by a randomized block Krylov SVD."""
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 
@@ -56,7 +57,7 @@ def principal_components(
     full = min(count, width)
     # Measuring from a row leaves a constant column at exactly zero, and keeps the digits under an offset.
     origin = predictors.take(slice(1))[0]
-    shift, second = predictors.fold(partial(_power_sums, origin), np.add) / count
+    shift, second = predictors.fold(partial(_power_sums, origin), operator.add) / count
     mean, total = origin + shift, float(count * np.maximum(second - shift**2, 0) @ scales**2)
 
     def needed(squares: np.ndarray) -> int:
@@ -93,7 +94,9 @@ def _krylov(
     for _ in range(_MOST_PASSES):
         block = orthonormal_beyond(basis, block[:, : width - basis.shape[1]])
         basis = np.hstack([basis, block])
-        block = scales[:, None] * predictors.fold(partial(_scatter, mean, scales[:, None] * block), np.add)
+        block = scales[:, None] * predictors.fold(
+            partial(_scatter, mean, scales[:, None] * block), operator.add
+        )
         images = np.hstack([images, block])
         squares, vectors = np.linalg.eigh(basis.T @ images)
         squares, vectors = np.maximum(squares[::-1], 0), vectors[:, ::-1]

@@ -132,4 +132,4 @@ def _covariance_root(posterior: Posterior) -> np.ndarray:
         blocks.append(np.sqrt(part.weight) * data.adjusted(part.embedding.lift(root).T))
         if len(posterior.components) > 1:
             blocks.append(np.sqrt(part.weight) * shift[:, None] / np.sqrt(posterior.noise_variance))
-    return np.linalg.qr(np.hstack(blocks).T, mode="r").T
+    return np.asarray(np.linalg.qr(np.hstack(blocks).T, mode="r")).T

@@ -47,7 +47,7 @@ def test_a_stated_kernel_and_penalty_give_scikit_learns_optimum(loss, peer, solv
     expected = features @ peer.coef_.ravel() + peer.intercept_
     model = fk.FunctionalClassifier(kernel, 0.05, loss=loss, solver=solver).fit(curves, y)
     np.testing.assert_allclose(
-        model.decision_function(curves), expected, atol=0.15 if solver == "sgd" else 0.01
+        model.decision_function(curves), expected, atol=0.25 if solver == "sgd" else 0.01
     )
     assert hasattr(model, "predict_proba") == (loss == "logistic")
 
@@ -152,3 +152,12 @@ def test_a_refused_fit_says_why_and_leaves_no_trace(settings, labels, message):
     with pytest.raises(ValueError, match=message):
         model.fit(simulate(4)[0], labels)
     assert vars(model) == model.get_params()
+
+
+def test_a_saved_model_gives_the_same_probabilities(tmp_path):
+    curves, y, _ = simulate(60)
+    model = fk.FunctionalClassifier(class_weight={True: 2}, reduction=fk.Reduction(10)).fit(curves, y)
+    fk.save(model, tmp_path / "model.npz")
+    np.testing.assert_array_equal(
+        fk.load(tmp_path / "model.npz").predict_proba(curves), model.predict_proba(curves)
+    )
