@@ -133,7 +133,9 @@ def compare(
     predictors = Predictors.for_fit(X, grid)
     if y is None or np.ndim(y) != 1:
         raise ValueError("y must hold one response or label per curve; compare several responses one by one")
-    classify = to_host(y).dtype.kind in "OUSb" or is_instance(getattr(y, "dtype", None), "pandas", "CategoricalDtype")
+    classify = to_host(y).dtype.kind in "OUSb" or is_instance(
+        getattr(y, "dtype", None), "pandas", "CategoricalDtype"
+    )
     if estimators is None:
         estimators = default_estimators(classify)
     named = dict(estimators) if isinstance(estimators, Mapping) else {repr(each): each for each in estimators}
@@ -167,7 +169,9 @@ def compare(
                 seconds[label].append(elapsed)
 
     folds = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-    columns = {"observed": observed[tested], "fold": folds} | {k: np.concatenate(v) for k, v in held_out.items()}
+    columns = {"observed": observed[tested], "fold": folds} | {
+        k: np.concatenate(v) for k, v in held_out.items()
+    }
     predictions = pd.DataFrame(columns, pd.Index(predictors.ids[tested], name="sample"))
     scores = _score(predictions, units_of[tested], classify)
     scores["fit time (ms)"] = [1000 * np.median(seconds[label]) for label in scores.index]
@@ -176,11 +180,18 @@ def compare(
     return Comparison(scores, predictions.iloc[np.argsort(tested, kind="stable")], models, description, units)
 
 
-def _splits(cv: Any, y: np.ndarray, units: np.ndarray, groups: np.ndarray | None, classify: bool, seed: int) -> Splits:
+def _splits(
+    cv: Any, y: np.ndarray, units: np.ndarray, groups: np.ndarray | None, classify: bool, seed: int
+) -> Splits:
     if not isinstance(cv, Integral):
-        return [(np.asarray(a), np.asarray(b)) for a, b in (cv.split(y, y, groups) if hasattr(cv, "split") else cv)]
+        return [
+            (np.asarray(a), np.asarray(b))
+            for a, b in (cv.split(y, y, groups) if hasattr(cv, "split") else cv)
+        ]
     if not 2 <= int(cv) <= units.max() + 1:
-        raise ValueError(f"cv is {cv} but must run from 2 to the number of distinct samples, {units.max() + 1}")
+        raise ValueError(
+            f"cv is {cv} but must run from 2 to the number of distinct samples, {units.max() + 1}"
+        )
     splitter = (StratifiedGroupKFold if classify else GroupKFold)(cv, shuffle=True, random_state=seed)
     return list(splitter.split(y, y, units))
 
@@ -195,13 +206,17 @@ def _container(X: Any, predictors: Predictors, grid: Any) -> Any:
         for term, span in zip(layout.terms, layout.spans, strict=True):
             arrays[term.name] = labelled(matrix[:, span], term.grid, predictors.ids, term.name, term.units)
             if len(layout.terms) > 1:
-                arrays[term.name] = arrays[term.name].rename({d: f"{term.name}_{d}" for d in arrays[term.name].dims[1:]})
+                arrays[term.name] = arrays[term.name].rename(
+                    {d: f"{term.name}_{d}" for d in arrays[term.name].dims[1:]}
+                )
         X = xr.Dataset(arrays) if is_instance(X, "xarray", "Dataset") else arrays[layout.terms[0].name]
     if not is_instance(X, "xarray", "Dataset"):
         return np.asarray(X) if isinstance(X, list | tuple) else X
     # Categories are coded once, since a rare one may be absent from a fold's training rows.
     coded = zip(layout.covariate_columns, predictors.covariates.T, strict=True)
-    return X[[term.name for term in layout.terms]].assign({name: (row_dimension(X), column) for name, column in coded})
+    return X[[term.name for term in layout.terms]].assign(
+        {name: (row_dimension(X), column) for name, column in coded}
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,10 +269,16 @@ def _score(predictions: pd.DataFrame, units: np.ndarray, classify: bool) -> pd.D
         "paired s.e.": correction * np.sqrt((influence.sub(influence[best], axis=0) ** 2).sum()),
     }
     if not classify:
-        table |= {"bias": errors.mean(), "R²": 1 - score**2 / observed.var(ddof=0), "RPD": observed.std() / score}
+        table |= {
+            "bias": errors.mean(),
+            "R²": 1 - score**2 / observed.var(ddof=0),
+            "RPD": observed.std() / score,
+        }
     return pd.DataFrame(table).loc[score.sort_values(kind="stable").index].rename_axis("estimator")
 
 
 def _slopes(model: Any) -> list[Slope]:
     last = model[-1] if isinstance(model, Pipeline) else model
-    return [slope if isinstance(slope, Slope) else slope[0] for slope in getattr(last, "slopes_", {}).values()]
+    return [
+        slope if isinstance(slope, Slope) else slope[0] for slope in getattr(last, "slopes_", {}).values()
+    ]

@@ -39,11 +39,25 @@ def inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
     return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(matrix).T, lower=0, overwrite_c=1)[0].T
 
 
-def gram_factor(gram: np.ndarray) -> np.ndarray:
-    """Return F with FᵀF = gram, which may be singular. Each column keeps its accuracy whatever its scale."""
-    norms = np.sqrt(np.maximum(np.diag(gram), 0))
+def gram_factor(gram: np.ndarray, responses: int = 0) -> np.ndarray:
+    """Return F with FᵀF = gram, which may be singular. Each column keeps its accuracy whatever its scale.
+
+    The last ``responses`` columns are factored after the others. Pivoting on one of them sooner would turn
+    rounding error in the others into a direction that explains its noise. Their products with each other are
+    not kept.
+    """
+    size = len(gram) - responses
+    norms = np.sqrt(np.maximum(np.diag(gram)[:size], 0))
     divisors = np.where(norms > 0, norms, 1)
-    triangle, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
-        gram / np.outer(divisors, divisors), tol=_GRAM_ROUNDING
-    )
-    return np.triu(triangle[:rank])[:, np.argsort(pivots)] * norms
+    unit = gram[:size, :size] / np.outer(divisors, divisors)
+    triangle, pivots, rank, _ = scipy.linalg.lapack.dpstrf(unit.T, tol=_GRAM_ROUNDING, overwrite_a=1)
+    factor = np.triu(triangle[:rank])[:, np.argsort(pivots)] * norms
+    if not responses:
+        return factor
+    chosen = pivots[:rank] - 1
+    crosses = gram[chosen, size:] / divisors[chosen, None]
+    explained = scipy.linalg.solve_triangular(triangle[:rank, :rank], crosses, trans="T", check_finite=False)
+    # An exact fit leaves only rounding error, which may be negative.
+    totals = gram.diagonal()[size:]
+    residual = np.diag(np.sqrt(np.maximum(totals - np.sum(explained**2, axis=0), _GRAM_ROUNDING * totals)))
+    return np.block([[factor, explained], [np.zeros((responses, size)), residual]])

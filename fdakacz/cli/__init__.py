@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress, remarks and errors to standard error."""
 
+import io
 import re
 import sys
 import warnings
@@ -15,6 +16,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake ends it with a line of explanation and status 1 (2 for a wrong option)."""
     from fdakacz.cli.commands import app
 
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every terminal has β or ×
     said: set[str] = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -31,7 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
         except (ValueError, TypeError) as error:
             remark(f"error: {_as_options(str(error))}")
         except MemoryError:
-            remark("error: out of memory; use fewer points, or a netCDF, Zarr or .npy file, which is read in chunks")
+            remark(
+                "error: out of memory; use fewer points, or a netCDF, Zarr or .npy file, which is read in chunks"
+            )
     sys.exit(1)
 
 

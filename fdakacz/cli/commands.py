@@ -34,21 +34,33 @@ def _option(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
-Data = Annotated[str, typer.Argument(metavar="DATA", help=f"A file of curves, or one of: {', '.join(DATASETS)}.")]
-Targets = Annotated[list[str] | None, _option("The response, or a class label. Repeat for several.", metavar="COLUMN")]
-Covariates = Annotated[list[str] | None, _option("A scalar or categorical predictor. Repeatable.", metavar="COLUMN")]
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help=f"A file of curves, or one of: {', '.join(DATASETS)}.")
+]
+Targets = Annotated[
+    list[str] | None, _option("The response, or a class label. Repeat for several.", metavar="COLUMN")
+]
+Covariates = Annotated[
+    list[str] | None, _option("A scalar or categorical predictor. Repeatable.", metavar="COLUMN")
+]
 Groups = Annotated[str | None, _option("The specimen or subject of each row.", metavar="COLUMN")]
 Classify = Annotated[bool, _option("Take a numeric target as class labels.", "--classify")]
 Range = Annotated[str | None, _option("Keep this part of the axis.", "--range", metavar="LOW:HIGH")]
 Snv = Annotated[bool, _option("Correct scatter by the standard normal variate.", "--snv")]
-Derivative = Annotated[int | None, _option("Take this Savitzky–Golay derivative (0 smooths).", metavar="0|1|2")]
+Derivative = Annotated[
+    int | None, _option("Take this Savitzky–Golay derivative (0 smooths).", metavar="0|1|2")
+]
 Window = Annotated[int, typer.Option(help="The derivative's window.", metavar="POINTS")]
 Plot = Annotated[Path | None, _option("Draw a figure: PNG, PDF or SVG.", metavar="FILE")]
 Json = Annotated[bool, _option("Print the result as JSON.", "--json")]
 Responses = Annotated[Path | None, _option("A second file with the responses.", metavar="FILE")]
 TestResponses = Annotated[Path | None, _option("The responses of --test, if apart.", metavar="FILE")]
-Layout = Annotated[str | None, _option("The table's layout, if it is unclear.", metavar="wide|transposed|long|bare")]
-Curves = Annotated[str | None, _option("The curves to use: prefixes or variables, with commas between.", metavar="NAMES")]
+Layout = Annotated[
+    str | None, _option("The table's layout, if it is unclear.", metavar="wide|transposed|long|bare")
+]
+Curves = Annotated[
+    str | None, _option("The curves to use: prefixes or variables, with commas between.", metavar="NAMES")
+]
 Id = Annotated[str | None, _option("The column of identifiers.", "--id", metavar="COLUMN")]
 Axis = Annotated[str | None, _option("The column that holds the axis.", metavar="COLUMN")]
 Sheet = Annotated[str | None, _option("The workbook's sheet.", metavar="NAME")]

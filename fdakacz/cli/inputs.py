@@ -35,7 +35,9 @@ class Source:
         if self.data.lower() not in DATASETS or Path(self.data).is_file():
             if not Path(self.data).exists() and not Path(self.data).suffix:
                 raise ValueError(f"{self.data} is neither a file nor one of {', '.join(DATASETS)}")
-            data = fk.read_curves(self.data, **{key: value for key, value in vars(self).items() if key != "data"})
+            data = fk.read_curves(
+                self.data, **{key: value for key, value in vars(self).items() if key != "data"}
+            )
             remark(f"{self.data}: {data.understood}")
             return data
         data = fk.load_dataset(self.data.lower())
@@ -57,19 +59,29 @@ class Task:
 
     @classmethod
     def of(
-        cls, data: xr.Dataset, targets: list[str] | None, covariates: list[str] | None, groups: str | None, classify: bool
+        cls,
+        data: xr.Dataset,
+        targets: list[str] | None,
+        covariates: list[str] | None,
+        groups: str | None,
+        classify: bool,
     ) -> "Task":
         """Pick the named columns. No other column is used, since it may well be another response."""
         columns = [str(name) for name in data if data[name].ndim == 1]
         if not targets:
             choices = f"one of {', '.join(columns)}" if columns else "a column of a file given by --responses"
             raise ValueError(f"no target is named; pass --target with {choices}")
-        targets, covariates = _names(targets, columns, "--target"), _names(covariates or [], columns, "--covariate")
-        known = np.all([data[name].notnull() & (data[name].astype(str) != "") for name in targets], axis=0)
+        targets, covariates = (
+            _names(targets, columns, "--target"),
+            _names(covariates or [], columns, "--covariate"),
+        )
+        known = np.all([data[name].notnull() for name in targets], axis=0)
         if not known.any():
             raise ValueError(f"no sample has a value for {' and '.join(targets)}; name another --target")
         if not known.all():
-            remark(f"left out {np.count_nonzero(~known)} of {len(known)} samples that lack {' or '.join(targets)}")
+            remark(
+                f"left out {np.count_nonzero(~known)} of {len(known)} samples that lack {' or '.join(targets)}"
+            )
             data = data.isel(sample=np.flatnonzero(known))
         y = data[targets]
         for name in targets:
@@ -79,13 +91,16 @@ class Task:
         if classify:
             if len(targets) > 1:
                 raise ValueError("a class label cannot be fitted along with other targets; pass one --target")
-            y = y.map(lambda labels: labels.copy(data=[f"{v:g}" if isinstance(v, float) else str(v) for v in labels.values.tolist()]))
+            y = y.map(
+                lambda labels: labels.copy(
+                    data=[f"{v:g}" if isinstance(v, float) else str(v) for v in labels.values.tolist()]
+                )
+            )
         labels = None
         if groups is not None:
             identifier = str(data["sample"].attrs.get("long_name", "sample"))
             column = _match(groups, [*columns, identifier], "--groups")
             labels = data[column if column in columns else "sample"].values
-            labels = np.where(labels == "", None, labels) if labels.dtype.kind in "OU" else labels
         return cls(data[[name for name in data if data[name].ndim > 1] + covariates], y, labels, classify)
 
     @property
@@ -123,7 +138,9 @@ def _match(word: str, names: list[str], option: str) -> str:
     alike = [name for name in names if name.casefold() == word.strip().casefold()]
     if word in names or len(alike) == 1:
         return word if word in names else alike[0]
-    raise ValueError(f"{option} is {word!r} but must be one of: {', '.join(names) or 'none; see --responses'}")
+    raise ValueError(
+        f"{option} is {word!r} but must be one of: {', '.join(names) or 'none; see --responses'}"
+    )
 
 
 def steps(span: str | None, snv: bool, derivative: int | None, window: int) -> list[Any]:

@@ -24,7 +24,9 @@ def protect(inputs: list[Any], outputs: list[Path | None]) -> None:
     taken = {Path(path).resolve() for path in inputs if path is not None}
     for path in filter(None, outputs):
         if path.resolve() in taken:
-            raise ValueError(f"{path} is named twice, and would be overwritten; choose another name for the output")
+            raise ValueError(
+                f"{path} is named twice, and would be overwritten; choose another name for the output"
+            )
         if not path.resolve().parent.is_dir():
             raise ValueError(f"cannot write {path}: the folder {path.parent} does not exist; create it first")
         taken.add(path.resolve())
@@ -32,17 +34,27 @@ def protect(inputs: list[Any], outputs: list[Path | None]) -> None:
 
 def estimator_for(task: Task, method: str | None, kernel: str | None, robust: bool) -> Any:
     """Return the regressor or classifier that the options ask for."""
-    chosen = None if kernel is None else fk.Periodic() if kernel == "periodic" else fk.Sobolev(int(kernel[-1]))
+    chosen = (
+        None if kernel is None else fk.Periodic() if kernel == "periodic" else fk.Sobolev(int(kernel[-1]))
+    )
     if task.classify:
         if robust or method:
-            raise ValueError(f"{task.targets[0]} holds class labels, but --robust and --method are for numbers")
+            raise ValueError(
+                f"{task.targets[0]} holds class labels, but --robust and --method are for numbers"
+            )
         return fk.FunctionalClassifier(kernel=chosen)
     kind = fk.PenalizedRegressor if method == "penalized" else fk.KaczmarzRegressor
     return kind(chosen, loss="robust" if robust else "auto")
 
 
 def fit(
-    task: Task, steps: list[Any], estimator: Any, test: Source | None, out: Path | None, plot: Path | None, as_json: bool
+    task: Task,
+    steps: list[Any],
+    estimator: Any,
+    test: Source | None,
+    out: Path | None,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
     """Fit, save, draw and report."""
     _check_figure(plot)
@@ -80,27 +92,42 @@ def fit(
 def predict(path: Path, source: Source, level: float, out: Path | None, as_json: bool) -> None:
     """Write each sample's prediction, with its interval or probabilities, and whether its curve is unusual."""
     model = fk.load(path)
-    *steps, estimator = [step for _, step in model.steps] if is_instance(model, "sklearn.pipeline", "Pipeline") else [model]
+    *steps, estimator = (
+        [step for _, step in model.steps] if is_instance(model, "sklearn.pipeline", "Pipeline") else [model]
+    )
     if not (is_regressor(estimator) or is_classifier(estimator)):
-        raise ValueError(f"{path} holds a {type(estimator).__name__}, which does not predict; pass a regressor or classifier")
+        raise ValueError(
+            f"{path} holds a {type(estimator).__name__}, which does not predict; pass a regressor or classifier"
+        )
     X = source.read()
     ids = pd.Index(X["sample"].values, name=X["sample"].attrs.get("long_name") or "sample")
     for step in steps:
         X = step.transform(X)
     predicted = np.asarray(estimator.predict(X)).reshape(len(ids), -1)
-    names = estimator.outputs_.names if is_regressor(estimator) and hasattr(estimator, "outputs_") else ["prediction"]
-    limits = np.asarray(estimator.predict_interval(X, level)) if hasattr(estimator, "predict_interval") else None
+    names = (
+        estimator.outputs_.names
+        if is_regressor(estimator) and hasattr(estimator, "outputs_")
+        else ["predicted"]
+    )
+    limits = (
+        np.asarray(estimator.predict_interval(X, level)) if hasattr(estimator, "predict_interval") else None
+    )
     columns: dict[str, Any] = {}
     for k, name in enumerate(names):
         columns[name] = predicted[:, k]
         if limits is not None:
             columns[f"{name}_lower"], columns[f"{name}_upper"] = limits.reshape(len(ids), -1, 2)[:, k].T
     if hasattr(estimator, "predict_proba"):
-        columns |= {f"p({c})": p for c, p in zip(estimator.classes_, np.asarray(estimator.predict_proba(X)).T, strict=True)}
+        columns |= {
+            f"p({c})": p
+            for c, p in zip(estimator.classes_, np.asarray(estimator.predict_proba(X)).T, strict=True)
+        }
     if hasattr(estimator, "novelty"):
         far = columns["far_from_training"] = estimator.novelty(X) > 1
         if far.any():
-            remark(f"{far.sum()} of {len(ids)} curves lie far outside the training curves, first {ids[far][0]}")
+            remark(
+                f"{far.sum()} of {len(ids)} curves lie far outside the training curves, first {ids[far][0]}"
+            )
     table = pd.DataFrame(columns, ids)
     if out is not None:
         write_table(table, out)
@@ -112,7 +139,13 @@ def predict(path: Path, source: Source, level: float, out: Path | None, as_json:
 
 
 def compare(
-    task: Task, steps: list[Any], folds: int, test: Source | None, out: Path | None, plot: Path | None, as_json: bool
+    task: Task,
+    steps: list[Any],
+    folds: int,
+    test: Source | None,
+    out: Path | None,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
     """Cross-validate the default estimators on each target."""
     from fdakacz.comparison import default_estimators
@@ -124,12 +157,18 @@ def compare(
         X = step.fit_transform(X)
     results = {}
     for name in task.targets:
-        result = results[name] = fk.compare(X, task.y[name], default_estimators(task.classify), cv=folds, groups=task.groups)
+        result = results[name] = fk.compare(
+            X, task.y[name], default_estimators(task.classify), cv=folds, groups=task.groups
+        )
         if validation is not None:
             score = result.table.columns[0]
             models = (_chain(steps, result.models[label]) for label in result.table.index)
             result.table[f"test {score}"] = [_test_scores(model, validation, name)[score] for model in models]
-    _print({name: r.table.to_dict("index") for name, r in results.items()}, "\n\n".join(map(str, results.values())), as_json)
+    _print(
+        {name: r.table.to_dict("index") for name, r in results.items()},
+        "\n\n".join(map(str, results.values())),
+        as_json,
+    )
     if out is not None:
         tables = {name: result.predictions for name, result in results.items()}
         write_table(pd.concat(tables, names=["target"]), out)
@@ -177,7 +216,9 @@ def _draw_slopes(estimator: Any) -> Any:
     panels = {
         f"{output} on {curve}": slope
         for curve, slopes in estimator.slopes_.items()
-        for output, slope in (slopes if isinstance(slopes, Mapping) else {estimator.outputs_.names[0]: slopes}).items()
+        for output, slope in (
+            slopes if isinstance(slopes, Mapping) else {estimator.outputs_.names[0]: slopes}
+        ).items()
     }
     figure = Figure((7, 0.5 + 3 * len(panels)), layout="constrained")
     for ax, (title, slope) in zip(np.ravel(figure.subplots(len(panels))), panels.items(), strict=True):

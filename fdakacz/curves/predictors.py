@@ -59,7 +59,9 @@ class Predictors:
         return cls._assemble(layout, parts, scalars, "the grid", layout)
 
     @classmethod
-    def for_model(cls, X: Any, layout: Layout, model: str = "the model", part: Layout | None = None) -> "Predictors":
+    def for_model(
+        cls, X: Any, layout: Layout, model: str = "the model", part: Layout | None = None
+    ) -> "Predictors":
         """Convert new data to the layout of a fitted model, or to a ``part`` of its grids."""
         wanted = part or layout
         names = [term.name for term in layout.terms]

@@ -37,7 +37,9 @@ class CurveTransformer(TransformerMixin, CurveEstimator):
         predictors = Predictors.for_fit(X, self.grid)
         for term in predictors.layout.terms:
             if len(term.grid.axes) > 1:
-                raise ValueError(f"{type(self).__name__} serves curves, but {term.name} holds images; omit it")
+                raise ValueError(
+                    f"{type(self).__name__} serves curves, but {term.name} holds images; omit it"
+                )
         self._check(predictors)
         self._remember(predictors.layout)
         self.labelled_ = self.grid is not None or not isinstance(X, np.ndarray | list | tuple)
@@ -191,7 +193,9 @@ class Crop(CurveTransformer):
         for term in layout.terms:
             (axis,) = term.grid.axes
             pairs = zip((self.low, self.high), (-np.inf, np.inf), strict=True)
-            low, high = sorted(default if end is None else float(as_numbers(end)[0]) for end, default in pairs)
+            low, high = sorted(
+                default if end is None else float(as_numbers(end)[0]) for end, default in pairs
+            )
             kept = axis.points[(axis.points >= low) & (axis.points <= high)]
             if len(kept) < 2:
                 raise ValueError(
@@ -211,4 +215,8 @@ class Crop(CurveTransformer):
         first = max(np.searchsorted(have.points, want.points[0], side="right") - 1, 0)
         columns = np.argsort(have.stored)[first : np.searchsorted(have.points, want.points[-1]) + 1]
         stored = Grid((replace(have, stored=have.stored[columns]),))
-        return replace(curves, values=curves.values[:, columns], stored=stored).complete(ids), want, term.units
+        return (
+            replace(curves, values=curves.values[:, columns], stored=stored).complete(ids),
+            want,
+            term.units,
+        )

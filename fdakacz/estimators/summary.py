@@ -12,7 +12,7 @@ from fdakacz.fitting.significance import p_value
 if TYPE_CHECKING:
     import pandas as pd
 
-_LISTED_OUTLIERS = 10
+_LISTED_OUTLIERS, _LISTED_KERNELS = 10, 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +68,7 @@ class Summary:
 
     def __repr__(self) -> str:
         weights = [f"{name} {weight:.0%}" for name, weight in self.kernels.items() if weight >= 0.005]
+        weights[_LISTED_KERNELS:] = ["others"][: len(weights[_LISTED_KERNELS:])]
         outliers = ", ".join(map(str, self.outliers[:_LISTED_OUTLIERS])) or "none"
         if len(self.outliers) > _LISTED_OUTLIERS:
             outliers += f" and {len(self.outliers) - _LISTED_OUTLIERS} more"

@@ -77,7 +77,7 @@ class Compressed:
     @classmethod
     def from_moments(cls, moments: Moments, layout: Layout, count: float) -> "Compressed":
         """Factor the raw curves' moments. Embedding before squaring would lose the small directions."""
-        factor = gram_factor(moments.products)
+        factor = gram_factor(moments.products, len(moments.mean) - layout.width)
         table = np.zeros((1 + len(factor), 1 + factor.shape[1]))
         table[0, 0], table[1:, 1:] = np.sqrt(moments.weight), factor
         return cls.of(table, moments.mean, layout, count, moments.weight / count)

@@ -20,7 +20,7 @@ _MOST_COMPARED = 3000  # rows; with more, replicates no longer let a fit interpo
 def find_replicates(sample: Sample) -> np.ndarray | None:
     """Number the specimens, if the rows are evidently repeated scans that share a response."""
     count = len(sample.rows)
-    if count > _MOST_COMPARED:
+    if not 1 < count <= _MOST_COMPARED:
         return None
     values = np.unique(sample.targets[:, 0], return_inverse=True)[1]
     ties = np.bincount(values)[values] - 1

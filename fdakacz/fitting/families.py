@@ -24,6 +24,9 @@ class Family:
         How far along the domain the bumps' variances are pooled as they are learnt.
     handicap : float
         Taken off the log marginal likelihood, for what learning those variances gains by chance.
+    doubt : float
+        Taken off as well when bands are drawn. Slopes with no continuity at all are rare, and the least
+        belief in them makes a band useless.
     """
 
     name: str
@@ -31,6 +34,7 @@ class Family:
     width: float = 0.0
     reach: float = 0.0
     handicap: float = 0.0
+    doubt: float = 0.0
 
 
 # By the number of axes. Chosen together on 18 real tasks and 11 simulated designs, where neighbouring values
@@ -40,12 +44,12 @@ _LADDERS = {
     1: (
         *_SMOOTH,
         Family("bumps", width=1 / 30, reach=0.05, handicap=3.0),
-        Family("single points", reach=0.1, handicap=1.0),
+        Family("single points", reach=0.1, handicap=1.0, doubt=3.0),
     ),
     2: (
         *_SMOOTH,
         Family("bumps", width=1 / 12, reach=0.15, handicap=3.0),
-        Family("single points", reach=0.15, handicap=3.0),
+        Family("single points", reach=0.15, handicap=3.0, doubt=3.0),
     ),
 }
 # The Sobolev families are drawn through this many knots per axis. Finer detail is left to the bumps.
@@ -62,6 +66,7 @@ class Prior:
     embedding: Embedding
     pool: Embedding | None = None
     handicap: float = 0.0
+    doubt: float = 0.0
 
 
 def ladder(grid: Grid) -> list[list[Prior]]:
@@ -94,7 +99,7 @@ def _lay(family: Family, axes: list[np.ndarray]) -> Prior:
         half = family.reach / np.sqrt(2)
         pools.append(Dense(Gaussian(half)(centres[:, None], _spaced(half, margin=2 * half))))
     pool = product(pools, tuple(embedding.size for embedding in embeddings)) if pools else None
-    return Prior(family.name, product(embeddings, tuple(map(len, axes))), pool, family.handicap)
+    return Prior(family.name, product(embeddings, tuple(map(len, axes))), pool, family.handicap, family.doubt)
 
 
 def _spaced(step: float, margin: float = 0.0) -> np.ndarray:

@@ -34,6 +34,7 @@ class Candidate:
     embedding: Joint
     path: Path
     evidence: float
+    doubt: float = 0.0
 
 
 def paths(data: Compressed, embedding: Joint) -> list[Path]:
@@ -53,7 +54,8 @@ def learn(data: Compressed, layout: Layout) -> Iterator[list[tuple[float, Candid
             starts[priors] = embedding, paths(data, embedding)
         embedding, each = starts[priors]
         name = " + ".join(prior.name for prior in priors)
-        return Candidate(name, embedding, each[column], each[column].posterior[1])
+        doubt = sum(prior.doubt for prior in priors)
+        return Candidate(name, embedding, each[column], each[column].posterior[1], doubt)
 
     for column in range(data.targets.shape[1]):
         tried: dict[tuple[Prior, ...], Candidate] = {}
@@ -143,7 +145,7 @@ def adapt(start: Candidate, priors: tuple[Prior, ...], bar: float = -np.inf) -> 
     (learnt,) = Path.each(rows * scales, path.projections[:, None], path.dof)
     learnt = replace(learnt, residual=learnt.residual + path.residual)
     embedding = replace(start.embedding, scales=start.embedding.scales * scales)
-    return Candidate(start.name, embedding, learnt, learnt.posterior[1] - handicap)
+    return replace(start, embedding=embedding, path=learnt, evidence=learnt.posterior[1] - handicap)
 
 
 def _pooled_ratio(pair: np.ndarray, prior: Prior) -> np.ndarray:

@@ -14,6 +14,7 @@ _ROBUST_LIMIT = 3.0
 _GROSS_LIMIT, _GROSS_SHARE = 6.0, 0.2
 # More gross residuals than this share, or than two, are the shape of the noise rather than mistakes.
 _MISTAKES = 0.05
+_SUSPECT = 4.0  # standard deviations, from which a row of high leverage is set aside on trial
 
 
 def studentize(
@@ -41,8 +42,14 @@ def outlying(standardized: np.ndarray, count: float) -> np.ndarray:
     return np.abs(standardized) > NormalDist().inv_cdf(1 - 0.005 / count)
 
 
+def maybe_masked(standardized: np.ndarray, leverages: np.ndarray) -> np.ndarray:
+    """Flag residuals that look gross but for their leverage: a learnt kernel may have bent to fit them."""
+    sizes = np.abs(standardized)
+    return (sizes > _SUSPECT) & (sizes <= _GROSS_LIMIT) & (sizes > _GROSS_LIMIT * np.sqrt(1 - leverages))
+
+
 def trust_in(standardized: np.ndarray, targets: np.ndarray, loss: str) -> np.ndarray:
-    """Return a factor for each row's weight: 1 up to a limit, and then falling as the fourth power."""
+    """Return a factor for each row's weight: 1 up to a limit, and then falling as the eighth power."""
     count, full = len(standardized), np.ones(len(standardized))
     limit = _ROBUST_LIMIT if loss == "robust" else max(_GROSS_LIMIT, np.sqrt(_GROSS_SHARE * count))
     far = np.count_nonzero(np.abs(standardized) > limit)
@@ -51,4 +58,4 @@ def trust_in(standardized: np.ndarray, targets: np.ndarray, loss: str) -> np.nda
     # Where most responses are one value, such as zero, the others are the signal.
     if loss == "auto" and (far > max(2, _MISTAKES * count) or np.mean(targets == np.median(targets)) > 0.5):
         return full
-    return (limit / np.maximum(np.abs(standardized), limit)) ** 4
+    return (limit / np.maximum(np.abs(standardized), limit)) ** 8

@@ -27,6 +27,8 @@ class Component:
         a, or its geometric mean if the fit averages over it.
     gains : ndarray of shape (k,)
         The variance along each of the path's directions, 1/(s² + a). Across them it is 1/a.
+    log_belief : float
+        The log of the kernel's odds in bands. Unlike ``weight``, which hedges predictions, it is not tempered.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Component:
     path: Path
     penalty: float
     gains: np.ndarray
+    log_belief: float = 0.0
 
     @classmethod
     def at(
@@ -124,8 +127,10 @@ class Posterior:
     def errors(self) -> Iterator[np.ndarray]:
         """Yield blocks of draws from the posterior, less ``coefficients``. They are the same at each call."""
         generator, noise, fixed = np.random.default_rng(0), np.sqrt(self.noise_variance), self.data.fixed
-        for part in self.components:
-            total, shift = round(_DRAWS * part.weight), self._shift(part)
+        beliefs = np.array([part.log_belief for part in self.components])
+        beliefs = np.exp(beliefs - beliefs.max())
+        for part, belief in zip(self.components, beliefs / beliefs.sum(), strict=True):
+            total, shift = round(_DRAWS * belief), self._shift(part)
             for start in range(0, total, _DRAWS_AT_ONCE):
                 count = min(_DRAWS_AT_ONCE, total - start)
                 penalized = self.data.adjusted(part.embedding.lift(part.draw(count, generator)).T)

@@ -61,7 +61,11 @@ def reduce_and_fit(
     predictors: Predictors, targets: np.ndarray, weights: np.ndarray, pilot: Sample, smoothing: Smoothing
 ) -> tuple[list[tuple[Posterior, Criterion]], Reduced] | None:
     """Return each response's fit, or None if the curves cannot be reduced safely or need not be."""
-    layout, count, skipped = predictors.layout, int(np.count_nonzero(weights)), predictors.layout.spans[0].start
+    layout, count, skipped = (
+        predictors.layout,
+        int(np.count_nonzero(weights)),
+        predictors.layout.spans[0].start,
+    )
     if len(layout.terms) > 1 or smoothing.penalty == "loo" or count * layout.width**2 < _WORTHWHILE:
         return None
     # The pilot stands for all the rows: its Gram matrix is scaled up to theirs.
@@ -171,13 +175,16 @@ def _two_passes(
     size = sketch.directions.shape[1]
     scores = predictors.map(lambda chunk: chunk.dot(sketch.directions))
     moments = Moments.of(scores, targets, weights)
-    root = gram_factor(moments.products)
+    root = gram_factor(moments.products, targets.shape[1])
     theta = np.linalg.lstsq(root[:, :size], root[:, size:])[0]
     residuals = (
         targets - moments.mean[size:] - to_host(scores @ like(theta, scores)) + moments.mean[:size] @ theta
     )
     loads = weights[:, None] * residuals
     gradient = predictors.fold(Predictors.transposed_dot, operator.add, loads)
+    # Both of these vanish but for rounding, which would hide the smallest directions.
+    gradient -= np.outer(centre, loads.sum(axis=0))
+    gradient -= sketch.loadings.T @ (sketch.directions.T @ gradient)
 
     squares = np.sum(loads * residuals, axis=0)
     noise = np.sqrt(squares / np.count_nonzero(weights)) + np.finfo(float).tiny

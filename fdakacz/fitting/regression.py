@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fdakacz.curves.predictors import Predictors
-from fdakacz.fitting.outliers import LOSSES, outlying, standardize, trust_in
+from fdakacz.fitting.outliers import LOSSES, maybe_masked, outlying, standardize, trust_in
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.rows import FewRows, Rows
 from fdakacz.fitting.smoothing import Criterion, Smoothing
@@ -15,6 +15,7 @@ from fdakacz.solvers.solution import Solution
 
 # Refits stop once no row's weighted residual changes by this factor.
 _REFITS, _SETTLED = 8, 1.5
+_ON_TRIAL = 1e-3  # the trust in a row while it is judged by the others
 _SHOWN_OF_MANY, _MOST_OUTLIERS = 250, 1000  # rows kept for diagnostics when there are many
 
 Solver = Callable[[Rows, Posterior], tuple[np.ndarray, Solution]]
@@ -70,33 +71,49 @@ def fit_responses(
     require_choice(loss, LOSSES, "loss")
     # A stated kernel names a known estimator, which must not change unasked.
     loss = "squared" if loss == "auto" and not smoothing.learnt else loss
-    for column, (posterior, criterion) in enumerate(rows.fit(smoothing)):
-        trust = np.ones(len(rows.targets))
-        own = rows.select(column, trust)
-        for refits in range(_REFITS + 1):
-            scores, leverages = rows.studentized(posterior, column, trust)
-            standardized = standardize(scores)
-            wanted = trust_in(standardized, rows.targets[:, column], loss)
-            # A residual that already weighs less than a typical one is settled however its weight moves.
-            before, after = (np.maximum(factors * standardized**2, 1) for factors in (trust, wanted))
-            if refits == _REFITS or np.abs(np.log(after / before)).max() < np.log(_SETTLED):
+    for column, first in enumerate(rows.fit(smoothing)):
+        full = np.ones(len(rows.targets))
+        plain = _Weighted.of(rows, column, full, rows.select(column, full), *first)
+        current = plain
+        for refit in range(_REFITS):
+            wanted = trust_in(current.standardized, rows.targets[:, column], loss)
+            if not refit and loss == "auto" and current.leverages is not None:
+                wanted[maybe_masked(current.standardized, current.leverages)] = _ON_TRIAL
+            if wanted.min() == 1:
+                current = plain
                 break
-            trust, own = wanted, rows.select(column, wanted)
-            ((posterior, criterion),) = own.fit(smoothing)
-        coefficients, solution = solvers[column](own, posterior)
-        fit = Fit(replace(posterior, coefficients=coefficients), criterion, solution)
-        yield _diagnose(fit, predictors, rows, column, standardized, leverages, trust)
+            # A residual that already weighs less than a typical one is settled however its weight moves.
+            before, after = (np.maximum(t * current.standardized**2, 1) for t in (current.trust, wanted))
+            if np.abs(np.log(after / before)).max() < np.log(_SETTLED):
+                break
+            own = rows.select(column, wanted)
+            current = _Weighted.of(rows, column, wanted, own, *own.fit(smoothing)[0])
+        coefficients, solution = solvers[column](current.rows, current.posterior)
+        fit = Fit(replace(current.posterior, coefficients=coefficients), current.criterion, solution)
+        yield _diagnose(fit, predictors, rows, column, current)
 
 
-def _diagnose(
-    fit: Fit,
-    predictors: Predictors,
-    rows: Rows,
-    column: int,
-    standardized: np.ndarray,
-    leverages: np.ndarray | None,
-    trust: np.ndarray,
-) -> Fit:
+@dataclass(frozen=True, eq=False)
+class _Weighted:
+    """A fit to one response's ``rows`` with their weights times ``trust``, and its residuals."""
+
+    trust: np.ndarray
+    rows: Rows
+    posterior: Posterior
+    criterion: Criterion
+    standardized: np.ndarray
+    leverages: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, rows: Rows, column: int, trust: np.ndarray, own: Rows, posterior: Posterior, criterion: Criterion
+    ) -> "_Weighted":
+        scores, leverages = rows.studentized(posterior, column, trust)
+        return cls(trust, own, posterior, criterion, standardize(scores), leverages)
+
+
+def _diagnose(fit: Fit, predictors: Predictors, rows: Rows, column: int, weighted: _Weighted) -> Fit:
+    standardized, leverages, trust = weighted.standardized, weighted.leverages, weighted.trust
     posterior, data, original = fit.posterior, fit.posterior.data, rows.original
     flagged = outlying(standardized, data.count)
     if isinstance(rows, FewRows):

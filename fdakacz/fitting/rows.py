@@ -65,6 +65,8 @@ class FewRows:
         if groups is not None and not varies_within(original, groups):
             return cls(layout, shown, original, groups, replace(original.merged(groups), groups=None))
         units = distinct_rows(original)
+        if not units.any():  # nothing varies, and the answer is the mean
+            return cls(layout, shown, original, np.arange(len(units)), replace(original, groups=None))
         sample = original.merged(units)
         if groups is not None:
             kernels = Smoothing(Sobolev(1)) if smoothing.learnt else smoothing

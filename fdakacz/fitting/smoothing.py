@@ -77,9 +77,10 @@ class Smoothing:
             for weight, candidate in mixture:
                 scorer = self._scorer(own, candidate, column, samples)
                 penalties, odds, scores = self._choose(candidate, scorer, data.count)
-                components.append(
-                    Component.at(candidate.name, weight, candidate.embedding, candidate.path, penalties, odds)
+                part = Component.at(
+                    candidate.name, weight, candidate.embedding, candidate.path, penalties, odds
                 )
+                components.append(replace(part, log_belief=candidate.evidence - candidate.doubt))
                 name = self.penalty if isinstance(self.penalty, str) else "reml"
                 searched = candidate.path.penalties / data.count
                 chosen = components[-1].penalty / data.count

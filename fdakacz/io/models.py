@@ -48,7 +48,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: dict[int, tuple[str, np.ndarray]] = {}
     header = json.dumps({"format": "fdakacz", "version": FORMAT, "model": _encode(model, arrays)})
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **dict(arrays.values()))
+        np.savez(
+            file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **dict(arrays.values())
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -64,7 +66,9 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(damaged) from error
     if header["format"] != "fdakacz":
         raise ValueError(damaged)
-    raise ValueError(f"{path} has format {header['version']}, but this release reads up to {FORMAT}; upgrade fdakacz")
+    raise ValueError(
+        f"{path} has format {header['version']}, but this release reads up to {FORMAT}; upgrade fdakacz"
+    )
 
 
 _DAMAGE = (
@@ -105,7 +109,9 @@ def _encode(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
         return {"array": arrays.setdefault(id(array), (str(len(arrays)), array))[0]}
     if callable(value) and not isinstance(value, BaseEstimator):
         return _encode(UnsavedFunction(getattr(value, "__name__", "kernel")), arrays)
-    raise TypeError(f"a {type(value).__name__} cannot be saved, since it is not part of fdakacz; use joblib for it")
+    raise TypeError(
+        f"a {type(value).__name__} cannot be saved, since it is not part of fdakacz; use joblib for it"
+    )
 
 
 def _decode(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:

@@ -60,12 +60,17 @@ def write_table(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
     007,22.5
     '=1+1,-0.25
     """
+    with replacing(path) as temporary:
+        inert_table(frame).to_csv(temporary, index=False)
+
+
+def inert_table(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """Return the table with a named index as a column, and with no text that would run as a formula."""
     table = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
             table.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
-    with replacing(path) as temporary:
-        table.rename(columns=_inert).to_csv(temporary, index=False)
+    return table.rename(columns=_inert)
 
 
 def _inert(cell: object) -> object:

@@ -36,7 +36,9 @@ def plot_comparison(
                 panel.set(xlabel=panel.get_xlabel() if row == count - 1 else "")
     error, spread = table.iloc[:, 0], table.iloc[:, 1]
     colours = [f"C{row}" for row in range(count)]
-    bars = ax.barh(range(count), error, 0.5, xerr=spread, color=colours, tick_label=list(map(literal, table.index)))
+    bars = ax.barh(
+        range(count), error, 0.5, xerr=spread, color=colours, tick_label=list(map(literal, table.index))
+    )
     ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
     ax.set(xlabel=label(f"cross-validated {error.name}", units) + " ± 1 s.e.", ylim=(count - 0.5, -0.5))
     ax.margins(x=0.2)

@@ -27,14 +27,20 @@ def plot_diagnostics(table: pd.DataFrame, criterion: Criterion, name: str, units
     }
     worst = table[table.outlier].sort_values("studentized", key=np.abs).tail(_NAMED)
     colours = np.where(table.outlier, "C3", "C0")
-    panels = (agreement, "fitted", "observed"), (residuals, "fitted", "studentized"), (leverage, "leverage", "studentized")
+    panels = (
+        (agreement, "fitted", "observed"),
+        (residuals, "fitted", "studentized"),
+        (leverage, "leverage", "studentized"),
+    )
     for panel, x, y in panels:
         panel.scatter(table[x], table[y], s=10, c=colours)
         panel.set(xlabel=titles[x], ylabel=titles[y])
         through = (table.fitted.mean(),) * 2 if panel is agreement else (table[x].mean(), 0)
         panel.axline(through, slope=int(panel is agreement), color="0.6", linewidth=0.6, zorder=0)
         for sample, row in worst.iterrows():
-            panel.annotate(literal(sample), (row[x], row[y]), (3, 3), textcoords="offset points", fontsize="small")
+            panel.annotate(
+                literal(sample), (row[x], row[y]), (3, 3), textcoords="offset points", fontsize="small"
+            )
     near = np.abs(np.log10(criterion.penalties / criterion.chosen)) <= _DECADES
     search.semilogx(criterion.penalties[near], criterion.scores[near])
     search.axvline(criterion.chosen, color="C3", linewidth=0.8)

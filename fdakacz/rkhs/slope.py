@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,6 +24,20 @@ def check_level(level: float) -> None:
     """Raise unless the level is a probability."""
     if not 0 < level < 1:
         raise ValueError(f"level is {level!r} but must lie between 0 and 1; for 95% pass 0.95")
+
+
+def _half_widths(blocks: Iterator[np.ndarray], level: float) -> np.ndarray:
+    """Return the quantile of |error| at each point, taking each block as one Gaussian of a mixture."""
+    from scipy.special import erf, erfinv
+
+    counts, squares = zip(*((len(block), np.mean(block**2, axis=0)) for block in blocks), strict=True)
+    scales = np.sqrt(2 * np.array(squares)) + np.finfo(float).tiny
+    low, high = erfinv(level) * scales.min(axis=0), erfinv(level) * scales.max(axis=0)
+    for _ in range(20):
+        middle = np.sqrt(low) * np.sqrt(high)
+        short = np.average(erf(middle / scales), axis=0, weights=counts) < level
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return high
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +65,8 @@ class Slope:
     values: np.ndarray = field(repr=False)
     name: str = "slope"
     units: str = ""
-    # Returns blocks of simulated errors of shape (draws, grid.size), the same ones at each call.
+    # Returns blocks of simulated errors of shape (draws, grid.size), the same ones at each call. The draws
+    # of one block come from one Gaussian.
     errors: Callable[[], Iterator[np.ndarray]] | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
@@ -98,22 +111,13 @@ class Slope:
         check_level(level)
         if self.errors is None:
             raise ValueError("this slope has no band; fit a PenalizedRegressor or KaczmarzRegressor for one")
-        deviation, multiple = self._deviation, NormalDist().inv_cdf((1 + level) / 2)
+        half = _half_widths(self.errors(), level)
         if simultaneous:
-            scale = np.where(deviation > 0, deviation, np.inf)
+            scale = np.where(half > 0, half, np.inf)
             largest = np.concatenate([np.abs(block / scale).max(axis=1) for block in self.errors()])
-            multiple = max(multiple, float(np.quantile(largest, level)))
-        half = multiple * deviation.reshape(self.grid.shape)
-        return Band(*(Slope(self.grid, self.values + side * half, self.name, self.units) for side in (-1, 1)))
-
-    @cached_property
-    def _deviation(self) -> np.ndarray:
-        assert self.errors is not None
-        squares, draws = np.zeros(self.grid.size), 0
-        for block in self.errors():
-            squares += np.einsum("ij,ij->j", block, block)
-            draws += len(block)
-        return np.sqrt(squares / draws)
+            half = half * max(1.0, float(np.quantile(largest, level)))
+        edges = (self.values + side * half.reshape(self.grid.shape) for side in (-1, 1))
+        return Band(*(Slope(self.grid, values, self.name, self.units) for values in edges))
 
     def plot(self, ax: "Axes | None" = None, *, level: float | None = 0.95, **style: Any) -> "Axes":
         """Draw the slope with its bands (none if ``level`` is None), or as an image, and return the axes."""

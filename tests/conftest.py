@@ -1,0 +1,37 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import fdakacz as fk
+
+
+@pytest.fixture(scope="session")
+def meat():
+    return fk.load_dataset("tecator")
+
+
+@pytest.fixture(scope="session")
+def gasoline():
+    return fk.load_dataset("gasoline")
+
+
+@pytest.fixture
+def simulated():
+    """Sixty curves on an uneven grid from 2 to 7, with a smooth slope and some noise."""
+    generator = np.random.default_rng(1)
+    unit = np.linspace(0, 1, 31) ** 1.2
+    waves = np.cos(np.pi * np.outer(np.arange(20), unit)) / np.arange(1, 21)[:, None]
+    X = generator.normal(size=(60, 20)) @ waves + 0.02 * generator.normal(size=(60, 31)) + 3
+    y = np.trapezoid(X * np.sin(4 * unit), unit) + 0.05 * generator.normal(size=60)
+    return X, y, 2 + 5 * unit
+
+
+@pytest.fixture(params=[fk.PenalizedRegressor, fk.KaczmarzRegressor], ids=["penalized", "kaczmarz"])
+def regressor(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
