@@ -28,10 +28,10 @@ class KaczmarzRegressor(StreamingRegressor):
     pilot, which is a penalized fit, decides how far each direction deserves to be fitted, and the kernel is
     rescaled so that the iteration gets that far in a fixed number of steps. A step costs O(directions).
 
-    ``partial_fit`` makes one step for each curve, in bounded memory. Its pilot is fitted to a random sample of
-    2,048 curves whenever the stream has doubled, and until the stream outgrows that sample the iteration also
-    restarts from it. A stream takes ``step`` and ``average``, but no ``order``, ``update``, ``passes`` or
-    ``sparsity``.
+    ``partial_fit`` takes one step for each curve, in bounded memory. Whenever the stream has doubled, its
+    pilot is refitted, from a random sample of 2,048 curves and running sums over all of them, and the
+    iteration goes on from the pilot's slope. A stream takes ``step`` and ``average``, but no ``order``,
+    ``update``, ``passes`` or ``sparsity``.
 
     Parameters
     ----------
@@ -158,5 +158,6 @@ class KaczmarzRegressor(StreamingRegressor):
                 "on a stream, the textbook iteration serves neither covariates nor forgetting; "
                 "leave precondition=True"
             )
-        forgetting = float(self.forgetting)
-        return Rule(self._smoothing(), bool(self.precondition), step, average, forgetting, self.loss, seed)
+        smoothing = self._smoothing()
+        loss = "squared" if self.loss == "auto" and not smoothing.learnt else self.loss  # as in fit
+        return Rule(smoothing, bool(self.precondition), step, average, float(self.forgetting), loss, seed)

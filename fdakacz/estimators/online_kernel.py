@@ -1,7 +1,7 @@
 """Nonlinear regression on vectors or curves by the online kernel algorithm."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -60,7 +60,8 @@ class OnlineKernelRegressor(RegressorMixin, CurveEstimator):
     length : float, optional
         Of the default kernel.
     penalty : float
-        λ. Many passes then approach the minimizer of (1/n)Σ(y − α − f)² + λ‖f‖². With 0, stopping regularizes.
+        λ. Many passes then approach the minimizer of (1/n)Σ(y − α − f)² + λ‖f‖².
+        With 0, stopping regularizes.
     normalize : bool
         Whether to use K(u, v)/√(K(u, u)K(v, v)), which makes the steps Kaczmarz's projections.
     step : float, Decaying or FiniteHorizon, optional
@@ -125,7 +126,7 @@ class OnlineKernelRegressor(RegressorMixin, CurveEstimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Make shuffled passes over curves, in any container that the linear regressors take, and one response."""
+        """Make shuffled passes. X is any container that the linear regressors take, and y one response."""
         schedule, predictors = self._schedule(), Predictors.for_fit(X, self.grid)
         rows, y, layout = predictors.take(), _response(y, predictors), predictors.layout
         count, seed = len(y), seed_of(self.random_state)
@@ -161,7 +162,7 @@ class OnlineKernelRegressor(RegressorMixin, CurveEstimator):
         rows, y, layout = predictors.take(), _response(y, predictors), predictors.layout
         opening = self.opening_ if fitted else Opening(rows[:0], y[:0])
         if fitted:
-            distance, f, intercept = self.distance_, self.function_, self.intercept_
+            distance, f, intercept = self.distance_, self._function(), self.intercept_
         if opening is not None:
             before, opening = (
                 len(opening.y),
@@ -180,10 +181,17 @@ class OnlineKernelRegressor(RegressorMixin, CurveEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Return α + f(w), of shape (n,). Curves on another grid are aligned first."""
         predictors = self._predictors(X)
-        f, distance, layout = self.function_, self.distance_, self.layout_
+        f, distance, layout = self._function(), self.distance_, self.layout_
         values = predictors.map(lambda chunk: f(distance.points(to_host(chunk.matrix()), layout)))
         predictors.report_gaps()
         return self.intercept_ + values
+
+    def _function(self) -> Expansion:
+        """Return f. A model file cannot hold a user's kernel, so that is taken from the parameters."""
+        f = self.function_
+        if f.kernel.function in (None, self.kernel) or self.kernel is None:
+            return f
+        return replace(f, kernel=replace(f.kernel, function=self.kernel))
 
     def _schedule(self) -> Schedule:
         """Check the settings."""
@@ -193,8 +201,8 @@ class OnlineKernelRegressor(RegressorMixin, CurveEstimator):
                 require_count(getattr(self, name), name)
         if self.kernel is not None and (not callable(self.kernel) or self.length is not None):
             raise ValueError(
-                f"kernel is {self.kernel!r} but must be a function of two sets of points, given without length; "
-                "leave it out for the Gaussian kernel"
+                f"kernel is {self.kernel!r} but must be a function of two sets of points, given without "
+                "length; leave it out for the Gaussian kernel"
             )
         if self.length is not None and not (
             isinstance(self.length, Real) and 0 < float(self.length) < np.inf

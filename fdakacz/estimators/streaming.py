@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fdakacz.curves.predictors import Predictors
-from fdakacz.curves.responses import Outputs, as_responses, as_weights
+from fdakacz.curves.responses import Outputs, as_responses, as_weights, per_sample
 from fdakacz.curves.terms import Layout
 from fdakacz.estimators.regressor import SlopeRegressor, seed_of
 from fdakacz.fitting.exact_stream import ExactStream
@@ -36,7 +36,7 @@ def _coefficients(model: "StreamingRegressor") -> np.ndarray:
 
 
 class StreamingRegressor(SlopeRegressor):
-    """A regressor that can be fitted chunk by chunk. Each of its ``streams_`` serves one or more responses."""
+    """A regressor that can be fitted chunk by chunk. Its ``streams_`` divide the responses among them."""
 
     streams_: tuple[Any, ...]
     coefficients_: Any = _FromStreams(lambda model: _coefficients(model)[1:])
@@ -45,7 +45,7 @@ class StreamingRegressor(SlopeRegressor):
     novelty_: Any = _FromStreams(lambda model: model.streams_[0].novelty)
 
     def _streams(self, layout: Layout, first: Sample) -> tuple[Any, ...]:
-        """Check the settings, and return the streams to feed: the current ones, those of a fit, or new ones."""
+        """Check the settings, and return the streams to feed: current, resumed from a fit, or new."""
         raise NotImplementedError
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -69,8 +69,7 @@ class StreamingRegressor(SlopeRegressor):
         targets, outputs = as_responses(y, predictors)
         if fitted:
             targets, outputs = _aligned(targets, outputs, self.outputs_), self.outputs_
-        if fitted and sample_weight is not None and np.shape(sample_weight) == (len(targets),):  # noqa: SIM102
-            if not np.any(sample_weight):
+            if sample_weight is not None and not per_sample(sample_weight, predictors, "sample_weight").any():
                 return self
         streams = None
         for sample in _samples(predictors, targets, as_weights(sample_weight, predictors)):
@@ -78,7 +77,7 @@ class StreamingRegressor(SlopeRegressor):
         filled = predictors.report_gaps()
 
         for name in _ADOPTED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._remember(predictors.layout)
         self.outputs_, self.streams_ = outputs, streams or ()
         self.n_filled_ = vars(self).get("n_filled_", 0) + filled
@@ -87,12 +86,12 @@ class StreamingRegressor(SlopeRegressor):
     def _adopt(
         self, layout: Layout, outputs: Outputs, coefficients: np.ndarray, intercepts: np.ndarray
     ) -> None:
-        vars(self).pop("streams_", None)
+        self.__dict__.pop("streams_", None)
         super()._adopt(layout, outputs, coefficients, intercepts)
 
 
 class ExactStreaming(StreamingRegressor):
-    """A regressor whose ``partial_fit`` merges moments, in O(p²) memory, and solves when the model is read."""
+    """A regressor whose ``partial_fit`` merges moments, in O(p²) memory. Reading the model solves it."""
 
     def _streams(self, layout: Layout, first: Sample) -> tuple[ExactStream, ...]:
         smoothing = self._smoothing()

@@ -92,7 +92,7 @@ def tune(
         distance = distance.balanced(rows, layout)
         points, kernels = distance.points(rows, layout), [kernel]
         if lengths:
-            squares = squared_distances(points, points)
+            squares = np.triu(squared_distances(points, points), 1)
             typical = float(np.sqrt(np.median(squares[squares > 0]))) if squares.any() else 1.0
             kernels = [Mercer(float(factor * typical)) for factor in _LENGTHS]
         for each in kernels:

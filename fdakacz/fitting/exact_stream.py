@@ -18,7 +18,7 @@ from fdakacz.solvers.moments import Moments
 
 @dataclass(frozen=True, eq=False)
 class ExactStream:
-    """The ``moments`` of the rows so far, less the few ``waiting`` to be merged. It is solved when it is read.
+    """The ``moments`` of the rows so far, less the few ``waiting``. It is solved when it is read.
 
     The ``reservoir`` counts the rows, and its sample serves only to judge novelty.
     """

@@ -13,22 +13,26 @@ from fdakacz.fitting.rows import FewRows
 from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Smoothing
 
-# A curve this many times farther from the median curve than is typical would decide a direction alone.
-_FAR = 30.0
-_TYPICAL_ROWS = 32  # enough for a median curve
+_TYPICAL_ROWS, _TYPICAL_POINTS = 16, 16  # about as many are enough to judge the size of a curve
 # The risk that leaving directions out may add, as a share of the exact fit's own.
 _TOLERANCE = 0.02
 
 
-def without_far_curves(sample: Sample, layout: Layout) -> Sample:
-    """Return the sample with next to no weight on curves that are grossly unlike the rest."""
-    curves = sample.rows[:, layout.spans[0].start :]
-    offsets = curves - np.median(curves[:: 1 + len(curves) // _TYPICAL_ROWS], axis=0)
-    sizes = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    limit = _FAR * np.median(sizes)
-    return (
-        replace(sample, weights=sample.weights * (limit / np.maximum(sizes, limit)) ** 4) if limit else sample
-    )
+def without_far_curves(sample: Sample, layout: Layout, far: float) -> Sample:
+    """Return the sample with less weight on curves ``far`` times farther from the median than usual."""
+    if len(sample.weights) < 3:
+        return sample
+    curves = np.array(sample.rows[:, layout.spans[0].start :: 1 + layout.width // _TYPICAL_POINTS])
+    curves -= _middle(curves[:: 1 + len(curves) // _TYPICAL_ROWS])
+    squares = np.einsum("ij,ij->i", curves, curves)
+    if not 0 < (limit := far**2 * _middle(squares)) < squares.max():
+        return sample
+    return replace(sample, weights=sample.weights * (limit / np.maximum(squares, limit)) ** 2)
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    """Return a median of the rows, at a fraction of the cost of ``np.median``."""
+    return np.sort(values, axis=0)[len(values) // 2]
 
 
 def fit_sample(sample: Sample, layout: Layout, smoothing: Smoothing, loss: str) -> Fit:

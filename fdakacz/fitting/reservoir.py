@@ -7,9 +7,9 @@ import numpy as np
 from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.sample import Sample
 
-# Rows are processed this many at a time, which hides Python's overhead and keeps a block in cache.
-BLOCK = 512
-# On Hall–Horowitz streams a pilot of half as many rows had a tenth more risk.
+# Rows are processed this many at a time. Of 256 to 2,048, it was the fastest for curves of 500 points.
+BLOCK = 1024
+# Enough to estimate the covariance along the few dozen directions that a slope needs.
 KEPT = 2048
 _MOST_PARTS = 32  # arrays in a pile, before the later ones are copied into one
 _SPARE = 1.25  # the reservoir grows by this factor between prunings

@@ -25,10 +25,15 @@ from fdakacz.solvers.averages import Average, Averager
 from fdakacz.solvers.solution import Solution
 from fdakacz.solvers.steps import Step, step_sizes
 
-# Early blocks are at most this share of the rows before them, so that the kernel keeps up with the rows.
+# Blocks are at most this share of the rows that count, so that the kernel keeps up with the rows.
 _BLOCK_SHARE = 1 / 8
-# With forgetting, the pilot is refreshed at least once in this many times the reservoir's memory.
+_FIRST = 512  # the rows that count as the first of a stream
+# With forgetting, the pilot is refreshed after this many memories, or once the reservoir has turned over.
 _STALE = 4
+# Curves this many times farther from the median than is typical weigh less, since a sample cannot know the
+# covariance of curves with a very heavy tail. The first rows, with no fit to judge them, meet a stricter
+# limit. Both were chosen on curves scaled by Student and lognormal factors, and by single gross ones.
+_FAR, _FAR_AT_FIRST = 15.0, 5.0
 # Residuals are distrusted beyond these many deviations, as in a fit to all the rows at once.
 _ROBUST_LIMIT, _GROSS_LIMIT, _GROSS_SHARE = 3.0, 6.0, 0.2
 
@@ -49,6 +54,11 @@ class Rule:
     def memory(self) -> float:
         """The number of rows that count in a long stream."""
         return 1 / (1 - self.forgetting) if self.forgetting < 1 else np.inf
+
+    @property
+    def guarded(self) -> bool:
+        """Whether dead and far curves are kept from doing harm."""
+        return self.precondition and self.loss != "squared"
 
     def limit(self, count: int) -> float:
         """Return the size of a residual, in standard deviations, from which on it is distrusted."""
@@ -114,7 +124,7 @@ class Stream:
 
     def fed(self, sample: Sample) -> "Stream":
         """Return the stream after more rows, all of positive weight."""
-        if self.rule.precondition and self.rule.loss != "squared":
+        if self.rule.guarded:
             sample = self._live(sample)
         stream, start, total = self, 0, len(sample.weights)
         # At least one row always waits, so that reading the model never has to refit the pilot.
@@ -122,7 +132,7 @@ class Stream:
             block = pick(sample, slice(start, stop))
             stream, start = stream._swept(join((*stream.waiting, block)) if stream.waiting else block), stop
             if stream.rule.precondition and stream.reservoir.count == stream.refresh:
-                stream = stream._refreshed()
+                stream = stream._screened()._refreshed()
         if not total:
             return self
         return replace(stream, waiting=piled(stream.waiting, pick(sample, slice(start, None))))
@@ -158,7 +168,8 @@ class Stream:
         count = self.reservoir.count
         if not self.rule.precondition:
             return BLOCK
-        return min(max(int(_BLOCK_SHARE * count), 1), BLOCK, self.refresh - count)
+        counting = min(count, max(self.rule.memory, _FIRST))
+        return min(max(int(_BLOCK_SHARE * counting), 1), BLOCK, self.refresh - count)
 
     def _live(self, sample: Sample) -> Sample:
         """Drop what a dead or stuck instrument gives: flat curves, and exact repeats of the row before."""
@@ -176,6 +187,8 @@ class Stream:
 
     def _swept(self, block: Sample) -> "Stream":
         rule, count, size = self.rule, self.reservoir.count, len(block.weights)
+        if rule.guarded:
+            block = without_far_curves(block, self.layout, _FAR)
         reservoir = self.reservoir.offered(block, rule.seed, max(rule.memory, KEPT))
         decay = rule.forgetting ** np.arange(size, -1, -1)
         weight = float(decay[0] * self.weight + decay[1:] @ block.weights)
@@ -203,8 +216,6 @@ class Stream:
 
     def _pilot(self) -> Fit:
         sample, rule, kernel = self.reservoir.sample(), self.rule, self.kernel
-        if rule.loss != "squared":
-            sample = without_far_curves(sample, self.layout)
         with blas_threads_for(*sample.rows.shape):
             if self.reservoir.count <= KEPT or not isinstance(kernel, Whitening):
                 return fit_sample(sample, self.layout, rule.smoothing, rule.loss)
@@ -212,13 +223,22 @@ class Stream:
             ((posterior, criterion),) = rule.smoothing.fit(data, self.layout)
             return Fit(posterior, criterion, solve_directly(None, posterior)[1])
 
+    def _screened(self) -> "Stream":
+        """Reweigh the first rows, whose blocks were too small to show far curves."""
+        if not self.rule.guarded or self.reservoir.count > _FIRST:
+            return self
+        before = self.reservoir.sample()
+        after = without_far_curves(before, self.layout, _FAR_AT_FIRST)
+        weight = self.weight * float(after.weights.sum() / before.weights.sum())
+        return replace(self, reservoir=replace(self.reservoir, parts=(after,)), weight=weight)
+
     def _refreshed(self) -> "Stream":
         count = self.reservoir.count
         try:
             pilot = self._pilot().posterior if count > 1 else None
         except ValueError:
             # The first few rows cannot tell the unpenalized coefficients apart. Many rows must.
-            if count >= BLOCK:
+            if count >= _FIRST:
                 raise
             pilot = None
         if pilot is None:
@@ -232,7 +252,7 @@ class Stream:
     def _guided(self, pilot: Posterior) -> "Stream":
         """Return the stream with the pilot's kernel, and the next refresh planned."""
         count, memory = self.reservoir.count, self.rule.memory
-        refresh = count + int(min(count, _STALE * max(memory, KEPT)))
+        refresh = count + int(min(count, max(_STALE * memory, KEPT)))
         growth = self.weight / float(pilot.data.count * pilot.data.weight)
         final_growth = growth * min(refresh, memory) / min(count, memory)
         return replace(self, kernel=Whitening.of(pilot, self.iterate, growth, final_growth), refresh=refresh)

@@ -17,6 +17,7 @@ from fdakacz.fitting.sample import Sample
 from fdakacz.rkhs.embedding import Joint
 from fdakacz.solvers.sweeps import sweep
 
+_VECTOR = 8  # a product whose short side is padded to a multiple of this took a quarter less time
 _ENOUGH_FOR_MEDIAN = 8
 _MEDIAN_SIZE = NormalDist().inv_cdf(0.75)
 # A share of the diagonal that keeps the preconditioner definite after a row of any size.
@@ -105,11 +106,13 @@ class Whitening:
 
         Residuals of over ``limit`` standard deviations weigh less.
         """
-        both = np.column_stack([self.columns, iterate])
-        table = block.rows @ both[1:] + both[0]
-        roots, errors = np.sqrt(block.weights / self.unit), block.targets[:, 0] - table[:, -1]
+        size = len(self.penalties)
+        both = np.zeros((len(iterate), -(-(size + 1) // _VECTOR) * _VECTOR))
+        both[:, :size], both[:, size] = self.columns, iterate
+        table = (both[1:].T @ block.rows.T).T + both[0]
+        roots, errors = np.sqrt(block.weights / self.unit), block.targets[:, 0] - table[:, size]
         roots *= self._trust(np.abs(roots * errors), limit)
-        scores, residuals = roots[:, None] * table[:, :-1], roots * errors
+        scores, residuals = roots[:, None] * table[:, :size], roots * errors
 
         # A block's rows are forgotten alike, so that even a very short memory has a gram of full rank.
         kept = forgetting ** len(roots)
@@ -128,7 +131,7 @@ class Whitening:
         return moves @ self.columns.T, after
 
     def summary(self, sample: Compressed, layout: Layout, iterate: np.ndarray, weight: float) -> Compressed:
-        """Return nearly the problem of the whole stream, of total ``weight``, given a random ``sample`` of it.
+        """Return nearly the whole stream's problem, given its total ``weight`` and a random ``sample``.
 
         The sample gives only the curves' covariance across the columns. The covariance along them, and all
         that is known of the response, come from every row. An error in the covariance then costs only that

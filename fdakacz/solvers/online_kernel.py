@@ -107,8 +107,8 @@ class Expansion:
             rows = slice(start, start + int(min(_BLOCK, most - old if old < most else _BLOCK)))
             block, start = points[rows], rows.stop
             if old < most:
-                grown = (np.pad(c, (0, len(block))) for c in (f.iterate, f.mean))
-                f = Expansion(f.kernel, np.vstack([f.landmarks, block]), *grown, f.count, f.largest)  # type: ignore[call-arg,arg-type]
+                iterate, mean = np.pad([f.iterate, f.mean], [(0, 0), (0, len(block))])
+                f = replace(f, landmarks=np.vstack([f.landmarks, block]), iterate=iterate, mean=mean)
                 values, moves = f.kernel(block, f.landmarks), np.eye(len(block), len(f.landmarks), old)
             else:
                 whitener = f._whitener if whitener is None else whitener
