@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from skfda import FDataGrid
+from skfda.exploratory.stats.covariance import EmpiricalCovariance
 from skfda.ml import classification as peers
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold
@@ -37,11 +38,14 @@ def phonemes():
             StandardScaler(), logistic(scoring="neg_log_loss")
         ),
     }
+    # scikit-fda's depth classifiers fail with recent releases of scikit-learn.
     functional = {
         "nearest neighbours": GridSearchCV(peers.KNeighborsClassifier(), {"n_neighbors": [5, 11, 21, 41]}),
         "nearest centroid": peers.NearestCentroid(),
         "logistic regression": peers.LogisticRegression(max_features=5, max_iter=1000),
-        "maximum depth": peers.MaximumDepthClassifier(),
+        "quadratic discriminant": GridSearchCV(
+            peers.QuadraticDiscriminantAnalysis(EmpiricalCovariance()), {"regularizer": [1, 4, 16, 64]}
+        ),
     }
     results = {name: cross_validate(model, X, y) for name, model in linear.items()}
     others = {f"scikit-fda's {name}": cross_validate(model, curves, y) for name, model in functional.items()}
