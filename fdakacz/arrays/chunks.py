@@ -5,6 +5,7 @@ or a variable that xarray reads from a file on demand.
 """
 
 import math
+import mmap
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeAlias, TypeVar
@@ -22,16 +23,35 @@ Result = TypeVar("Result")
 _HOST_CHUNK = 2**21
 _DEVICE_CHUNK = 2**28
 _MERGED_AT_ONCE = 8
+_SCATTERED_ROWS = 100  # read from a memory map at once: each may bring in megabytes around it
 
 
 def read(source: Source, rows: slice | np.ndarray) -> Array:
     """Return some rows in memory, on the source's device. Row numbers must increase."""
     if not on_device(source):
+        mapping = _read_only_mapping(source)
+        if mapping is not None:
+            # Pages that were read would otherwise count as the process's memory until the whole file did.
+            mapping.madvise(mmap.MADV_DONTNEED)
+            if not isinstance(rows, slice) and len(rows) > _SCATTERED_ROWS:
+                batches = np.split(rows, range(_SCATTERED_ROWS, len(rows), _SCATTERED_ROWS))
+                return np.concatenate([read(source, batch) for batch in batches])
         return np.asarray(source[rows])
     if isinstance(rows, slice):
         return source[rows, ...]
     xp = array_namespace(source)
     return xp.take(source, like(rows, source, xp.int64), axis=0)
+
+
+def _read_only_mapping(source: Source) -> mmap.mmap | None:
+    """Return the file mapping behind a source, if dropping its pages can lose nothing."""
+    # An xarray variable keeps its array in _data; its public `data` would load a lazy one.
+    owner = getattr(source, "_data", source)
+    while isinstance(owner, np.ndarray):
+        if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap):
+            return owner.base if owner.mode == "r" and hasattr(mmap, "MADV_DONTNEED") else None
+        owner = owner.base
+    return None
 
 
 def fold(

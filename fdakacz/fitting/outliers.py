@@ -1,17 +1,17 @@
 """Responses that lie far from their fit, and how much to trust them."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 LOSSES = ("auto", "squared", "robust")
 
-# Beyond this many standard deviations the robust loss distrusts a residual. It keeps over 97% of the
-# efficiency of least squares on normal noise.
+# Beyond this many standard deviations the robust loss distrusts a residual: 0.3% of normal noise.
 _ROBUST_LIMIT = 3.0
 # The default distrusts only a residual that would alone raise the noise variance by a fifth, and no smaller
 # than this. The limit grows with n, so that skewed noise still gives the mean.
-_GROSS_LIMIT, _GROSS_SHARE = 6.0, 0.2
+GROSS_LIMIT, _GROSS_SHARE = 6.0, 0.2
 # More gross residuals than this share, or than two, are the shape of the noise rather than mistakes.
 _MISTAKES = 0.05
 _SUSPECT = 4.0  # standard deviations, from which a row of high leverage is set aside on trial
@@ -24,7 +24,7 @@ def studentize(
 
     ``variances`` are those of the fitted values, in a fit that weighed each row by precision × trust.
     """
-    leverages = np.minimum(variances * precisions * trust, 1 - 1e-6)
+    leverages = np.minimum(variances * precisions * trust, 1 - 1e-10)
     return residuals / np.sqrt((1 - leverages) * ((1 - leverages) / precisions + variances)), leverages
 
 
@@ -45,17 +45,32 @@ def outlying(standardized: np.ndarray, count: float) -> np.ndarray:
 def maybe_masked(standardized: np.ndarray, leverages: np.ndarray) -> np.ndarray:
     """Flag residuals that look gross but for their leverage: a learnt kernel may have bent to fit them."""
     sizes = np.abs(standardized)
-    return (sizes > _SUSPECT) & (sizes <= _GROSS_LIMIT) & (sizes > _GROSS_LIMIT * np.sqrt(1 - leverages))
+    return (sizes > _SUSPECT) & (sizes <= GROSS_LIMIT) & (sizes > GROSS_LIMIT * np.sqrt(1 - leverages))
 
 
-def trust_in(standardized: np.ndarray, targets: np.ndarray, loss: str) -> np.ndarray:
-    """Return a factor for each row's weight: 1 up to a limit, and then falling as the eighth power."""
-    count, full = len(standardized), np.ones(len(standardized))
-    limit = _ROBUST_LIMIT if loss == "robust" else max(_GROSS_LIMIT, np.sqrt(_GROSS_SHARE * count))
-    far = np.count_nonzero(np.abs(standardized) > limit)
-    if loss == "squared" or not far:
-        return full
-    # Where most responses are one value, such as zero, the others are the signal.
-    if loss == "auto" and (far > max(2, _MISTAKES * count) or np.mean(targets == np.median(targets)) > 0.5):
-        return full
-    return (limit / np.maximum(np.abs(standardized), limit)) ** 8
+def residual_limit(loss: str, count: Any) -> Any:
+    """Return the size, in standard deviations, beyond which a residual among ``count`` is distrusted."""
+    gross = np.maximum(GROSS_LIMIT, np.sqrt(_GROSS_SHARE * count))
+    return {"auto": gross, "robust": _ROBUST_LIMIT}.get(loss, np.inf)
+
+
+def trust_in(standardized: np.ndarray, pull: np.ndarray, targets: np.ndarray, loss: str) -> np.ndarray:
+    """Return a factor for each row's weight: 1 up to a limit, and then falling as the eighth power.
+
+    ``pull`` is each row's share of the fit: 1/n for a typical row, and more for an unusual curve.
+    """
+    count, trust = len(standardized), np.ones(len(standardized))
+    far = np.flatnonzero(np.abs(standardized) > residual_limit(loss, 0))
+    if not len(far):
+        return trust
+    # Heavy tails make the noise variance larger than the robust scale says.
+    variance = np.mean(np.minimum(standardized**2, _GROSS_SHARE * count))
+    pulls = np.maximum(count * pull[far], 1)
+    ratios = residual_limit(loss, variance * count / pulls) / np.abs(standardized[far])
+    factors = np.clip(ratios, 1e-3, 1) ** 8
+    trust[far] = factors * pulls ** (factors - 1)  # a distrusted row also loses its extra pull
+    if loss == "auto" and (mistakes := np.count_nonzero(ratios < 1)):
+        # Where most responses are one value, such as zero, the others are the signal.
+        shaped = mistakes > max(2, _MISTAKES * count) or np.mean(targets == np.median(targets)) > 0.5
+        return np.ones(count) if shaped else trust
+    return trust

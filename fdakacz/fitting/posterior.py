@@ -126,17 +126,18 @@ class Posterior:
 
     def errors(self) -> Iterator[np.ndarray]:
         """Yield blocks of draws from the posterior, less ``coefficients``. They are the same at each call."""
-        generator, noise, fixed = np.random.default_rng(0), np.sqrt(self.noise_variance), self.data.fixed
+        generator, noise = np.random.default_rng(0), np.sqrt(self.noise_variance)
         beliefs = np.array([part.log_belief for part in self.components])
         beliefs = np.exp(beliefs - beliefs.max())
         for part, belief in zip(self.components, beliefs / beliefs.sum(), strict=True):
             total, shift = round(_DRAWS * belief), self._shift(part)
             for start in range(0, total, _DRAWS_AT_ONCE):
                 count = min(_DRAWS_AT_ONCE, total - start)
-                penalized = self.data.adjusted(part.embedding.lift(part.draw(count, generator)).T)
-                yield (
-                    shift + noise * (penalized + fixed @ generator.standard_normal((fixed.shape[1], count))).T
-                )
+                yield shift + noise * self._draw(part, count, generator).T
+
+    def probes(self, count: int) -> np.ndarray:
+        """Return random columns whose squared products with a row have about its leverage as their mean."""
+        return self._draw(self.components[0], count, np.random.default_rng(0))
 
     def basis(
         self, least: float = _UNFITTED, restrict: Callable[[np.ndarray], np.ndarray] = np.asarray
@@ -155,6 +156,10 @@ class Posterior:
         columns = restrict(np.vstack(parts).T)
         _, singular, right = truncated_svd(self.data.factor @ columns, np.sqrt(least))
         return self.data.adjusted(columns @ right.T), np.minimum(singular**2, 1)
+
+    def _draw(self, part: Component, count: int, generator: np.random.Generator) -> np.ndarray:
+        penalized, fixed = part.embedding.lift(part.draw(count, generator)).T, self.data.fixed
+        return self.data.adjusted(penalized) + fixed @ generator.standard_normal((fixed.shape[1], count))
 
     def _shift(self, part: Component) -> np.ndarray:
         return self.data.coefficients(part.embedding.lift(part.theta)) - self.coefficients

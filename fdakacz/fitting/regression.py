@@ -76,15 +76,16 @@ def fit_responses(
         plain = _Weighted.of(rows, column, full, rows.select(column, full), *first)
         current = plain
         for refit in range(_REFITS):
-            wanted = trust_in(current.standardized, rows.targets[:, column], loss)
-            if not refit and loss == "auto" and current.leverages is not None:
+            wanted = trust_in(current.standardized, current.pull, rows.targets[:, column], loss)
+            if not refit and loss == "auto":
                 wanted[maybe_masked(current.standardized, current.leverages)] = _ON_TRIAL
             if wanted.min() == 1:
                 current = plain
                 break
             # A residual that already weighs less than a typical one is settled however its weight moves.
             before, after = (np.maximum(t * current.standardized**2, 1) for t in (current.trust, wanted))
-            if np.abs(np.log(after / before)).max() < np.log(_SETTLED):
+            cleared = (wanted == 1) & (current.trust < 1 / _SETTLED)
+            if np.abs(np.log(after / before)).max() < np.log(_SETTLED) and not cleared.any():
                 break
             own = rows.select(column, wanted)
             current = _Weighted.of(rows, column, wanted, own, *own.fit(smoothing)[0])
@@ -102,7 +103,7 @@ class _Weighted:
     posterior: Posterior
     criterion: Criterion
     standardized: np.ndarray
-    leverages: np.ndarray | None
+    leverages: np.ndarray
 
     @classmethod
     def of(
@@ -111,13 +112,17 @@ class _Weighted:
         scores, leverages = rows.studentized(posterior, column, trust)
         return cls(trust, own, posterior, criterion, standardize(scores), leverages)
 
+    @property
+    def pull(self) -> np.ndarray:
+        """Each row's share of the fit if it were trusted in full."""
+        return self.leverages / (self.trust * (1 - self.leverages) * self.posterior.edf)
+
 
 def _diagnose(fit: Fit, predictors: Predictors, rows: Rows, column: int, weighted: _Weighted) -> Fit:
     standardized, leverages, trust = weighted.standardized, weighted.leverages, weighted.trust
     posterior, data, original = fit.posterior, fit.posterior.data, rows.original
     flagged = outlying(standardized, data.count)
     if isinstance(rows, FewRows):
-        assert leverages is not None
         shown, units, observed = rows.shown, rows.units, original.targets[:, column]
         fitted, leverages = posterior.intercept + original.rows @ posterior.coefficients[1:], leverages[units]
         within = fitted - (posterior.intercept + rows.sample.rows @ posterior.coefficients[1:])[units]

@@ -12,7 +12,7 @@ from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.dependence import find_replicates, varies_within, with_random_intercept
-from fdakacz.fitting.outliers import studentize
+from fdakacz.fitting.outliers import GROSS_LIMIT, standardize, studentize
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.reduction import Reduced, reduce_and_fit
 from fdakacz.fitting.sample import Sample, distinct_rows
@@ -26,6 +26,9 @@ _MANY, _ALWAYS_MANY = 4000, 10_000
 _PILOT = 1000  # rows drawn at random from many
 # The largest matrix that an exact fit may factor, in entries. It needs about five such, or 16 GB.
 MOST_ENTRIES = 400_000_000
+# So many probes estimate the leverage of each of many rows. It is then worked out for those above this
+# multiple of the mean, or above this value.
+_PROBES, _ODD, _HIGH = 3, 30, 0.05
 _CHUNK = 2000  # rows, when a criterion has to read them again
 
 
@@ -154,14 +157,41 @@ class ManyRows:
         chunks = np.split(usable := np.flatnonzero(self.weights), range(_CHUNK, len(usable), _CHUNK))
         return list(smoothing.fit(data, layout, lambda: map(self._sample, chunks)))
 
-    def studentized(self, posterior: Posterior, column: int, trust: np.ndarray) -> tuple[np.ndarray, None]:
-        """Return each row's residual, up to a common scale, and NaN for a row of no weight."""
+    def studentized(
+        self, posterior: Posterior, column: int, trust: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's studentized residual, up to a common scale, and its leverage.
+
+        Leverages are taken as average, except for rows that a large residual or a few random probes of the
+        fit's error single out. A row of no weight has a residual of NaN.
+        """
+        data, probes = posterior.data, posterior.probes(_PROBES)[1:]
         if self.reduced and trust.min() == 1:
-            residuals = self.reduced[0].residuals[:, column]
+            (reduced,) = self.reduced
+            residuals = reduced.residuals[:, column]
+            probes = reduced.loadings @ probes
+            echoes = (
+                to_host(reduced.scores @ like(probes, reduced.scores))
+                - data.centre @ reduced.directions @ probes
+            )
         else:
-            fitted = to_host(self.predictors.map(lambda chunk: chunk.dot(posterior.coefficients[1:])))
-            residuals = self.targets[:, column] - posterior.intercept - fitted
-        return np.where(self.weights > 0, residuals * np.sqrt(self.weights), np.nan), None
+            both = np.column_stack([posterior.coefficients[1:], probes])
+            products = to_host(self.predictors.map(lambda chunk: chunk.dot(both)))
+            residuals = self.targets[:, column] - posterior.intercept - products[:, 0]
+            echoes = products[:, 1:] - data.centre @ probes
+        precisions, typical = self.weights / data.weight, posterior.edf / data.count
+        scores = np.where(precisions > 0, residuals * np.sqrt(precisions), np.nan)
+        oddness = np.einsum("ij,ij->i", echoes, echoes) * precisions / (_PROBES * min(_ODD * typical, _HIGH))
+        oddness = np.maximum(oddness, np.abs(standardize(scores)) / GROSS_LIMIT)
+        odd, leverages = np.flatnonzero(oddness > 1), typical * trust
+        if len(odd):
+            odd = np.sort(odd[np.argsort(-oddness[odd])[:_PILOT]])
+            design = data.design(self.predictors.take(odd))
+            exact = self.targets[odd, column] - data.offset - design @ posterior.coefficients
+            scores[odd], leverages[odd] = studentize(
+                exact, posterior.leverage(design), precisions[odd], trust[odd]
+            )
+        return scores, leverages
 
     def whitened(self, posterior: Posterior) -> Whitened:
         """Return the system of a single response in the posterior's basis, without a pass if it can."""

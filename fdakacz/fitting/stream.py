@@ -13,6 +13,7 @@ import numpy as np
 from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.novelty import Novelty
+from fdakacz.fitting.outliers import residual_limit
 from fdakacz.fitting.pilot import centred, fit_sample, without_far_curves
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.regression import Fit, solve_directly
@@ -34,8 +35,6 @@ _STALE = 4
 # covariance of curves with a very heavy tail. The first rows, with no fit to judge them, meet a stricter
 # limit. Both were chosen on curves scaled by Student and lognormal factors, and by single gross ones.
 _FAR, _FAR_AT_FIRST = 15.0, 5.0
-# Residuals are distrusted beyond these many deviations, as in a fit to all the rows at once.
-_ROBUST_LIMIT, _GROSS_LIMIT, _GROSS_SHARE = 3.0, 6.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ class Rule:
 
     def limit(self, count: int) -> float:
         """Return the size of a residual, in standard deviations, from which on it is distrusted."""
-        gross = max(_GROSS_LIMIT, (_GROSS_SHARE * min(count, self.memory)) ** 0.5)
-        return {"auto": gross, "robust": _ROBUST_LIMIT}.get(self.loss, np.inf)
+        return float(residual_limit(self.loss, min(count, self.memory)))
 
 
 @dataclass(frozen=True, eq=False)

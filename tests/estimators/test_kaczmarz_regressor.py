@@ -21,7 +21,7 @@ def test_without_preconditioning_it_is_the_textbook_iteration_on_functions(simul
 
 
 def test_the_default_slope_is_an_iterate_that_starts_at_zero_and_ends_near_the_pilot(simulated):
-    X, y, t = simulated
+    X, y, _ = simulated
     assert not fk.KaczmarzRegressor(passes=0).fit(X, y).slope_.values.any()
     pilot = fk.PenalizedRegressor().fit(X, y).predict(X)
     short, full = (fk.KaczmarzRegressor(passes=passes).fit(X, y).predict(X) for passes in (1, None))

@@ -108,6 +108,16 @@ def test_a_wild_response_among_many_is_listed_and_does_no_harm(many, regressor):
     assert design.excess_risk(model.slope_) < 1e-3
 
 
+@pytest.mark.parametrize("count", [300, 3000, 12_000])
+@pytest.mark.parametrize("factor", [20, 1e4])
+def test_one_curve_in_the_wrong_units_does_no_harm(many, count, factor):
+    design, X, y = many
+    X, y = X[:count].copy(), y[:count]
+    clean, row = design.excess_risk(fk.PenalizedRegressor().fit(X, y).slope_), np.argsort(y)[count // 4]
+    X[row] *= factor
+    assert design.excess_risk(fk.PenalizedRegressor().fit(X, y).slope_) < 1.3 * clean
+
+
 @pytest.mark.parametrize("suffix", ["npy", "nc", "zarr"])
 def test_a_float32_file_is_fitted_without_being_loaded(tmp_path, suffix):
     X, y = fk.theory.hall_horowitz(points=400).sample(60_000)
