@@ -116,7 +116,10 @@ def out_of_core():
             "y",
         ]
         # A small parent, since a child's peak starts from that of the process that forked it.
-        watch = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        watch = (
+            "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+            "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        )
         done = subprocess.run(
             [sys.executable, "-c", watch, *command], check=True, capture_output=True, text=True
         )

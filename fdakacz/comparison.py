@@ -126,7 +126,7 @@ def compare(
     Examples
     --------
     >>> weather = fk.load_dataset("weather")
-    >>> rivals = {"smooth": fk.PenalizedRegressor(fk.Sobolev(2)), "rough": fk.PenalizedRegressor(fk.Sobolev(0))}
+    >>> rivals = {f"order {m}": fk.PenalizedRegressor(fk.Sobolev(m)) for m in (0, 2)}
     >>> compare(weather.temperature, weather.log_precipitation, rivals).predictions.shape
     (35, 4)
     """
@@ -176,7 +176,8 @@ def compare(
     scores = _score(predictions, units_of[tested], classify)
     scores["fit time (ms)"] = [1000 * np.median(seconds[label]) for label in scores.index]
     together = f" in {units_of.max() + 1} {'specimens' if codes is None else 'groups'}"
-    description = f"{name}: {len(observed)} samples{together * int(units_of.max() + 1 < len(observed))}, {len(splits)} folds"
+    together = together if units_of.max() + 1 < len(observed) else ""
+    description = f"{name}: {len(observed)} samples{together}, {len(splits)} folds"
     return Comparison(scores, predictions.iloc[np.argsort(tested, kind="stable")], models, description, units)
 
 
@@ -229,7 +230,7 @@ class _Data:
     units: str
 
     def rows(self, estimator: Any, rows: np.ndarray) -> Any:
-        """Return rows of X: as the user has them for an estimator of curves, and as a matrix for any other."""
+        """Return rows of X: as the user has them for an estimator of curves, and else as a matrix."""
         first, X = estimator[0] if isinstance(estimator, Pipeline) else estimator, self.container
         if not (isinstance(first, CurveEstimator) or type(first).__module__.startswith("skfda")):
             return self.matrix[rows]

@@ -45,8 +45,7 @@ def read(source: Source, rows: slice | np.ndarray) -> Array:
 
 def _read_only_mapping(source: Source) -> mmap.mmap | None:
     """Return the file mapping behind a source, if dropping its pages can lose nothing."""
-    # An xarray variable keeps its array in _data; its public `data` would load a lazy one.
-    owner = getattr(source, "_data", source)
+    owner = source
     while isinstance(owner, np.ndarray):
         if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap):
             return owner.base if owner.mode == "r" and hasattr(mmap, "MADV_DONTNEED") else None
@@ -80,7 +79,12 @@ def concatenate(blocks: Sequence[Array], axis: int = 0) -> Array:
         return blocks[0]
     model = next(filter(on_device, blocks), None)
     if model is None:
-        return np.concatenate(blocks, axis=axis)
+        # Rows are read one at a time later, so they are laid out that way whatever the blocks' order.
+        shape = list(blocks[0].shape)
+        shape[axis] = sum(block.shape[axis] for block in blocks)
+        return np.concatenate(
+            blocks, axis=axis, out=np.empty(shape, np.result_type(*{b.dtype for b in blocks}))
+        )
     moved = [block if on_device(block) else like(to_host(block), model) for block in blocks]
     return array_namespace(model).concat(moved, axis=axis)
 

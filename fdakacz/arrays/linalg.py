@@ -1,7 +1,12 @@
 """Dense factorizations on the host."""
 
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
 import numpy as np
 import scipy.linalg
+
+from fdakacz.arrays.threads import blas_threads_for
 
 # From this size on, the eigenvectors of the Gram matrix come several times faster than an SVD. They are
 # used unless a squared singular value lies between rounding error and the level that squaring keeps accurate.
@@ -11,6 +16,9 @@ _GRAM_ROUNDING, _GRAM_ACCURATE = 1e-14, 1e-10
 
 def svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the thin SVD ``U, s, Vt`` of a finite matrix."""
+    if matrix.shape[0] < matrix.shape[1]:  # LAPACK is faster on tall matrices
+        right, singular, left = svd(matrix.T)
+        return left.T, singular, right.T
     try:
         return np.linalg.svd(matrix, full_matrices=False)
     except np.linalg.LinAlgError:
@@ -36,7 +44,14 @@ def truncated_svd(matrix: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, n
 
 def inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
     """Return L⁻¹ for a positive definite LLᵀ. Multiplying by it is faster than a triangular solve."""
-    return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(matrix).T, lower=0, overwrite_c=1)[0].T
+    lower = np.linalg.cholesky(matrix)
+    with _beside_numpy(len(matrix)):
+        return scipy.linalg.lapack.dtrtri(lower.T, lower=0, overwrite_c=1)[0].T
+
+
+def _beside_numpy(size: int) -> AbstractContextManager[Any]:
+    """SciPy has its own pool of BLAS threads, and waking it while NumPy's still spin stalls both."""
+    return blas_threads_for(size, size) if size > _GRAM_PAYS else nullcontext()
 
 
 def gram_factor(gram: np.ndarray, responses: int = 0) -> np.ndarray:
@@ -50,7 +65,8 @@ def gram_factor(gram: np.ndarray, responses: int = 0) -> np.ndarray:
     norms = np.sqrt(np.maximum(np.diag(gram)[:size], 0))
     divisors = np.where(norms > 0, norms, 1)
     unit = gram[:size, :size] / np.outer(divisors, divisors)
-    triangle, pivots, rank, _ = scipy.linalg.lapack.dpstrf(unit.T, tol=_GRAM_ROUNDING, overwrite_a=1)
+    with _beside_numpy(size):
+        triangle, pivots, rank, _ = scipy.linalg.lapack.dpstrf(unit.T, tol=_GRAM_ROUNDING, overwrite_a=1)
     factor = np.triu(triangle[:rank])[:, np.argsort(pivots)] * norms
     if not responses:
         return factor

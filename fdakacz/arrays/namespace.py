@@ -35,7 +35,11 @@ def as_float(array: Array) -> Array:
 
 def all_finite(array: Array) -> bool:
     """Whether no entry is NaN or infinite."""
-    xp = array_namespace(array)
+    if isinstance(array, np.ndarray) and array.ndim == 2 and array.size > 2**16:
+        with np.errstate(invalid="ignore", over="ignore"):  # BLAS reads faster, and a sum keeps any NaN
+            if np.isfinite(array @ np.ones(array.shape[1], array.dtype)).all():
+                return True
+    xp = array_namespace(array) if on_device(array) else np
     return bool(xp.all(xp.isfinite(array)))
 
 
@@ -50,4 +54,6 @@ def to_host(array: Array) -> np.ndarray:
 
 def like(array: Array, model: Array, dtype: Any = None) -> Array:
     """Return a host array in the library and on the device of ``model``, and by default in its dtype."""
+    if isinstance(model, np.ndarray):  # looking up the library would cost more than a small product
+        return np.asarray(array, dtype=dtype or model.dtype)
     return array_namespace(model).asarray(array, dtype=dtype or model.dtype, device=device(model))

@@ -1,5 +1,7 @@
 """The command line. Results go to standard output; progress, remarks and errors to standard error."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -14,6 +16,10 @@ def remark(text: object) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake ends it with a line of explanation and status 1 (2 for a wrong option)."""
+    if arguments is None:
+        # The process is ours. Searching the imports' objects for cycles would take a fifth of a small job.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     from fdakacz.cli.commands import app
 
     for stream in (sys.stdout, sys.stderr):
@@ -35,9 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
         except (ValueError, TypeError) as error:
             remark(f"error: {_as_options(str(error))}")
         except MemoryError:
-            remark(
-                "error: out of memory; use fewer points, or a netCDF, Zarr or .npy file, which is read in chunks"
-            )
+            remark("error: out of memory; use fewer points, or a netCDF, Zarr or .npy file")
     sys.exit(1)
 
 

@@ -79,9 +79,7 @@ class Task:
         if not known.any():
             raise ValueError(f"no sample has a value for {' and '.join(targets)}; name another --target")
         if not known.all():
-            remark(
-                f"left out {np.count_nonzero(~known)} of {len(known)} samples that lack {' or '.join(targets)}"
-            )
+            remark(f"left out {np.sum(~known)} of {len(known)} samples that lack {' or '.join(targets)}")
             data = data.isel(sample=np.flatnonzero(known))
         y = data[targets]
         for name in targets:

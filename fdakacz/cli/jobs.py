@@ -90,14 +90,14 @@ def fit(
 
 
 def predict(path: Path, source: Source, level: float, out: Path | None, as_json: bool) -> None:
-    """Write each sample's prediction, with its interval or probabilities, and whether its curve is unusual."""
+    """Write each prediction, with its interval or probabilities, and whether its curve is unusual."""
     model = fk.load(path)
     *steps, estimator = (
         [step for _, step in model.steps] if is_instance(model, "sklearn.pipeline", "Pipeline") else [model]
     )
     if not (is_regressor(estimator) or is_classifier(estimator)):
         raise ValueError(
-            f"{path} holds a {type(estimator).__name__}, which does not predict; pass a regressor or classifier"
+            f"{path} holds a {type(estimator).__name__}, which does not predict; pass a regressor"
         )
     X = source.read()
     ids = pd.Index(X["sample"].values, name=X["sample"].attrs.get("long_name") or "sample")

@@ -80,7 +80,7 @@ def _from_array(X: Any) -> Source:
     if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
         raise TypeError("X is sparse, but curves must be dense; pass X.toarray()")
     if np.ma.isMaskedArray(X):
-        return X.astype(float).filled(np.nan)
+        return np.ma.filled(X.astype(float), np.nan)
     try:
         values = np.asarray(X)
     except ValueError:
@@ -161,8 +161,8 @@ def _from_xarray(array: Any, wanted: Grid | None) -> Unpacked:
     if array.ndim < 2:
         return Unpacked(array.values)
     rows, *dims = array.dims
-    # A variable, unlike its data, is read from its file only as it is sliced.
-    values = array.variable if array.chunks is None else array.data
+    # A variable that is still in its file is read only as it is sliced, whereas its data would be loaded.
+    values = array.data if array.chunks or array.variable._in_memory else array.variable
     unpacked = Unpacked(
         values if array.dtype.kind in "fiubc" else _from_array(array.values),
         ids=array[rows].values if rows in array.coords else None,

@@ -6,7 +6,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from fdakacz.arrays.chunks import Source
-from fdakacz.arrays.namespace import Array, all_finite, as_float, like, on_device, to_host
+from fdakacz.arrays.namespace import Array, all_finite, as_float, like, to_host
 from fdakacz.curves.gaps import fill, regrid
 from fdakacz.curves.grid import Grid
 
@@ -61,13 +61,16 @@ class Curves:
             unsorted = matrix if self.stored.order is None else matrix[np.argsort(self.stored.order)]
             # A NaN or an infinity in a row shows in its product, which is far smaller to check.
             with np.errstate(invalid="ignore"):
-                product = flat @ like(unsorted, flat)
+                # BLAS is faster with the thin factor on the left.
+                product = (
+                    flat @ like(unsorted, flat) if matrix.ndim == 1 else (like(unsorted.T, flat) @ flat.T).T
+                )
             if all_finite(product):
                 return product
         return self.complete(ids) @ like(matrix, flat)
 
     def transposed_dot(self, loads: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        """Return ``complete().T @ loads`` on the host, in a single read of the values if they have no gaps."""
+        """Return ``complete().T @ loads`` on the host, in a single read if there are no gaps."""
         flat = self._flat()
         if self.stored.matches(self.grid):
             with np.errstate(invalid="ignore"):
@@ -78,5 +81,6 @@ class Curves:
 
     def _flat(self) -> Array:
         values = as_float(self.values)
-        xp = array_namespace(values) if on_device(values) else np
-        return xp.reshape(values, (values.shape[0], self.stored.size))
+        if values.ndim == 2:
+            return values
+        return array_namespace(values).reshape(values, (values.shape[0], self.stored.size))

@@ -1,7 +1,6 @@
 """Linear classification of curves."""
 
 import warnings
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -162,7 +161,7 @@ class FunctionalClassifier(ClassifierMixin, LinearModel):
         """Return the class with the highest score."""
         predictors = self._predictors(X)
         best = self.classes_[to_host(self._class_scores(predictors)).argmax(axis=1)]
-        return self._labelled_as(Outputs(("class",)), best, X, predictors)
+        return self._labelled(best, X, predictors, Outputs(("class",)))
 
     @available_if(lambda self: self.loss == "logistic")
     def predict_proba(self, X: Any) -> Any:
@@ -172,17 +171,11 @@ class FunctionalClassifier(ClassifierMixin, LinearModel):
         xp = array_namespace(scores)
         odds = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
         outputs = Outputs(tuple(self.classes_.tolist()), ("",), single=False)
-        return self._labelled_as(outputs, odds / xp.sum(odds, axis=1, keepdims=True), X, predictors)
+        return self._labelled(odds / xp.sum(odds, axis=1, keepdims=True), X, predictors, outputs)
 
     def _class_scores(self, predictors: Predictors) -> Array:
         scores = self._linear(predictors)
         return scores if scores.ndim == 2 else array_namespace(scores).stack([0 * scores, scores], axis=1)
-
-    def _labelled_as(self, outputs: Outputs, values: Array, X: Any, predictors: Predictors) -> Any:
-        """Label values that are not the scores."""
-        view = copy(self)
-        view.outputs_ = outputs
-        return view._labelled(values, X, predictors)
 
     def _smoothing(self, seed: int) -> Smoothing:
         """Check the settings, and return those of the least-squares pilot."""

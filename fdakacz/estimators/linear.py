@@ -95,14 +95,21 @@ class LinearModel(CurveEstimator):
         predictors.report_gaps()
         return products + like(np.asarray(self.intercept_), products)
 
-    def _labelled(self, values: Array, X: Any, predictors: Predictors, **extra: list[str]) -> Any:
-        """Return outputs as they are or, if X came from xarray, with its identifiers and the outputs' units."""
+    def _labelled(
+        self,
+        values: Array,
+        X: Any,
+        predictors: Predictors,
+        outputs: Outputs | None = None,
+        **extra: list[str],
+    ) -> Any:
+        """Return outputs as they are or, if X came from xarray, with its identifiers and their units."""
         if on_device(values) or not is_instance(X, "xarray", "DataArray", "Dataset"):
             return values
         import xarray as xr
 
         rows = row_dimension(X)
-        outputs = self.outputs_
+        outputs = outputs or self.outputs_
         coords = {rows: predictors.ids, **({} if outputs.single else {self._dimension: list(outputs.names)})}
         units = set(outputs.units)
         attrs = {"units": units.pop()} if len(units) == 1 and "" not in units else {}

@@ -101,7 +101,7 @@ class SNV(CurveTransformer):
 
 
 class SavitzkyGolay(CurveTransformer):
-    """A smoothed derivative, from a polynomial fitted to a moving window (:func:`scipy.signal.savgol_filter`).
+    """A smoothed derivative, from a polynomial fitted to a moving window, by SciPy's ``savgol_filter``.
 
     Parameters
     ----------
@@ -140,7 +140,7 @@ class SavitzkyGolay(CurveTransformer):
 
         (axis,) = term.grid.axes
         window = min(self.window, len(axis))
-        # The filter differentiates by the point's number. The chain rule turns that into t, on any smooth grid.
+        # The filter differentiates by the point's number; the chain rule turns that into t.
         table = np.vstack([axis.points - axis.points[0], curves.complete(ids)])
 
         def filtered(order: int) -> tuple[np.ndarray, np.ndarray]:
@@ -199,8 +199,8 @@ class Crop(CurveTransformer):
             kept = axis.points[(axis.points >= low) & (axis.points <= high)]
             if len(kept) < 2:
                 raise ValueError(
-                    f"the range {self.low} to {self.high} holds {len(kept)} points of {term.name}, which runs "
-                    f"from {axis.extent}; choose a range that holds at least 2"
+                    f"the range {self.low} to {self.high} holds {len(kept)} points of {term.name}, "
+                    f"which runs from {axis.extent}; choose a range that holds at least 2"
                 )
             terms.append(replace(term, grid=Grid((replace(axis, stored=kept),))))
         return replace(layout, terms=tuple(terms))

@@ -63,7 +63,8 @@ class SlopeRegressor(RegressorMixin, LinearModel):
         predictors = Predictors.for_fit(X, self.grid)
         targets, outputs = as_responses(y, predictors)
         weights, codes = as_weights(sample_weight, predictors), as_groups(groups, predictors)
-        smoothing, seed, fits = self._smoothing(), seed_of(self.random_state), []
+        smoothing, seed = self._smoothing(), seed_of(self.random_state)
+        fits: list[Fit] = []
         with blas_threads_for(len(predictors), predictors.layout.width):
             # Each response has its own dependence within groups, and so its own factorization.
             for own in [targets] if codes is None else np.hsplit(targets, targets.shape[1]):
@@ -103,7 +104,7 @@ class SlopeRegressor(RegressorMixin, LinearModel):
         return self._labelled(limits, X, predictors, limit=["lower", "upper"])
 
     def novelty(self, X: Any) -> np.ndarray:
-        """Return each curve's distance from the training curves, scaled so that above 1 is far outside them."""
+        """Return each curve's distance from the training curves: above 1 is far outside them."""
         predictors, novelty = self._predictors(X), self.novelty_
         return predictors.map(lambda chunk: novelty(to_host(chunk.matrix())))
 
@@ -119,7 +120,7 @@ class SlopeRegressor(RegressorMixin, LinearModel):
 
         column = self._column(response)
         if (diagnostics := self.fits_[column].diagnostics) is None:
-            raise ValueError("a model from partial_fit keeps no samples; compare predict(X) with y instead")
+            raise ValueError("a streamed or sketched fit has no diagnostics; compare predict(X) with y")
         columns = dict(vars(diagnostics))
         return pd.DataFrame(columns, pd.Index(columns.pop("ids"), name="sample"))
 

@@ -52,12 +52,11 @@ class Compressed:
         """Start from any ``table`` with the Gram matrix of the weighted [1, x − centre, y − offset]."""
         width, responses = 1 + layout.width, len(means) - layout.width
         if len(table) > table.shape[1]:
-            table = np.linalg.qr(table, mode="r")
+            table = np.asarray(np.linalg.qr(table, mode="r"))
         table = table / np.sqrt(weight)
+        centre, offset = np.split(means, [layout.width])
         nothing = np.empty((width, 0)), np.empty((0, width)), np.empty((0, responses))
-        raw = cls(
-            *np.split(means, [layout.width]), *np.split(table, [width], axis=1), *nothing, count, weight
-        )
+        raw = cls(centre, offset, table[:, :width], table[:, width:], *nothing, count, weight)
         names = ["the intercept", *layout.covariate_columns]
         varying = np.flatnonzero(raw.factor[:, : len(names)].any(axis=0))
         if count <= len(varying):

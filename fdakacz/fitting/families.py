@@ -14,7 +14,7 @@ from fdakacz.rkhs.kernels import Gaussian, Sobolev
 
 @dataclass(frozen=True)
 class Family:
-    """A prior for the slope: a Sobolev process of some ``order``, or else independent bumps of some ``width``.
+    """A prior for the slope: a Sobolev process of some ``order``, or independent bumps of some ``width``.
 
     Attributes
     ----------

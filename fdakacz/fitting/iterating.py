@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from fdakacz.arrays.namespace import like, on_device, to_host
+from fdakacz.arrays.namespace import on_device, to_host
 from fdakacz.curves.predictors import Predictors
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.rows import Rows
@@ -16,9 +16,9 @@ from fdakacz.solvers.solution import Solution
 from fdakacz.solvers.updates import MiniBatch
 
 _TEXTBOOK: dict[str, Any] = {"order": "shuffled", "step": 1.0, "average": "tail", "passes": 50}
-# The whitened run takes about this many steps, in an even number of passes so that its average, over the
-# last half, sees every row equally often. More steps changed the real tasks' errors by under 0.1%.
-_STEPS = 20_000
+# The whitened run takes at least this many steps and passes. The passes are even in number, so that the
+# average over the last half sees every row equally often. With two, large fits had up to 1.3 times the risk.
+_STEPS, _PASSES = 20_000, 4
 # The whitened system's eigenvalues stop here: such a direction is fitted to ten digits.
 _STIFFEST = 40.0
 _DEVICE_UPDATES = 200  # mini-batches in a run on a device, where each costs a few kernel launches
@@ -53,23 +53,18 @@ def iterate_whitened(
     eigenvalue λ. So the rows are scaled to make f(λ) the share h that the pilot found worth fitting. Stopping
     at τ = 1 is then the only regularization, and no direction is more than a few times slower than needed.
     """
-    system = rows.whitened(posterior)
-    if not len(system.leverages) or not system.targets.any():
+    system = rows.whitened(posterior, _stretch)
+    if not system.columns.size or not system.targets.any():
         nothing = Solution(np.zeros(0), 0, True, "the curves or the response do not vary")
         return posterior.data.coefficients(np.zeros(len(system.columns))), nothing
-    table = np.geomspace(1e-6, _STIFFEST, 400)
-    eigenvalues = np.interp(
-        system.leverages, 1 + np.exp(-table / 2) * np.expm1(-table / 2) / (table / 2), table
-    )
-    scales = np.sqrt(eigenvalues / system.leverages)
-    Z = system.rows * like(scales, system.rows)
+    Z = system.rows
     norms = to_host(array_namespace(Z).vecdot(Z, Z))
 
     # Weighing each row by ‖z‖², in its step or its chance, makes the limit that of least squares.
     order = settings.get("order", "shuffled")
     drawn = not isinstance(order, str) or order in ("norm", "uniform")
     travel = float(norms.mean() if drawn else norms.max())  # the step that reaches τ = 1 in a single pass
-    passes = settings.get("passes", 2 * math.ceil(max(_STEPS / len(norms), 2 * travel) / 2))
+    passes = settings.get("passes", 2 * math.ceil(max(_STEPS / len(norms), 2 * travel, _PASSES) / 2))
     if "passes" not in settings and isinstance(settings.get("step"), float | int):
         passes = max(1, math.ceil(travel / max(settings["step"], 1e-6)))
     if on_device(Z):
@@ -80,7 +75,14 @@ def iterate_whitened(
     weights = None if isinstance(order, str) and order == "norm" else norms
     solution = kaczmarz(Z, system.targets, weights=weights, tolerance=None, **(defaults | settings))
     solution = _finished(replace(solution, x=to_host(solution.x)), len(norms))
-    return posterior.data.coefficients(system.columns @ (scales * solution.x)), solution
+    return posterior.data.coefficients(system.columns @ solution.x), solution
+
+
+def _stretch(shares: np.ndarray) -> np.ndarray:
+    """Return the factors that turn each direction's eigenvalue h into the λ for which f(λ) = h."""
+    table = np.geomspace(1e-6, _STIFFEST, 400)
+    fitted = 1 + np.exp(-table / 2) * np.expm1(-table / 2) / (table / 2)
+    return np.sqrt(np.interp(shares, fitted, table) / shares)
 
 
 def _finished(solution: Solution, count: int) -> Solution:
@@ -88,5 +90,5 @@ def _finished(solution: Solution, count: int) -> Solution:
         raise ValueError(f"the iteration diverged after {solution.steps} steps; pass a shorter step")
     if solution.converged:
         return solution
-    reason = f"it took its {solution.steps:,} planned steps on {count:,} rows; stopping there regularizes the slope"
+    reason = f"it took its {solution.steps:,} planned steps on {count:,} rows, which regularizes the slope"
     return replace(solution, reason=reason)

@@ -83,7 +83,7 @@ def _uniform_choices(rungs: tuple[list[Prior], ...]) -> list[tuple[Prior, ...]]:
 
 
 def _leaves_signal(data: Compressed, column: int, smooth: Candidate) -> bool:
-    """Whether a smooth fit's residual leans on the curves more than noise would: the score test of roughness."""
+    """Whether a smooth fit's residual leans on the curves more than noise would: a score test."""
     path = smooth.path
     left = smooth.embedding.embed(data.factor) @ (path.directions.T / path.singular)
     (shrinkage,) = path.shrinkage(np.array([path.typical_penalty]))
@@ -125,7 +125,7 @@ def adapt(start: Candidate, priors: tuple[Prior, ...], bar: float = -np.inf) -> 
         gram = scaled @ scaled.T
         gram.flat[:: len(gram) + 1] += 1
         whitener = inverse_cholesky(gram)
-        whitened, response = whitener @ scaled, whitener @ path.projections
+        response = whitener @ path.projections
         misfit = path.residual + response @ response
         likelihoods.append(np.log(whitener.diagonal()).sum() - path.dof / 2 * np.log(misfit))
         if len(likelihoods) > 1:
@@ -134,6 +134,7 @@ def adapt(start: Candidate, priors: tuple[Prior, ...], bar: float = -np.inf) -> 
                 return start
             if not local and gain < _SETTLED:
                 break
+        whitened = whitener @ scaled
         squares = variances * (response @ whitened) ** 2 * (path.dof / misfit)
         known = np.einsum("ij,ij->j", whitened, whitened)
         sums = start.embedding.split(np.stack([squares + _FLOOR * variances, known + _FLOOR]))

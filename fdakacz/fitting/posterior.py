@@ -28,7 +28,7 @@ class Component:
     gains : ndarray of shape (k,)
         The variance along each of the path's directions, 1/(s² + a). Across them it is 1/a.
     log_belief : float
-        The log of the kernel's odds in bands. Unlike ``weight``, which hedges predictions, it is not tempered.
+        The log of the kernel's odds in bands. Unlike ``weight``, it is not tempered.
     """
 
     name: str
@@ -140,12 +140,12 @@ class Posterior:
         return self._draw(self.components[0], count, np.random.default_rng(0))
 
     def basis(
-        self, least: float = _UNFITTED, restrict: Callable[[np.ndarray], np.ndarray] = np.asarray
+        self, least: float = _UNFITTED, restrict: Callable[[np.ndarray], np.ndarray] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the mixture as a single kernel: columns T, and the share h of each that is fitted.
 
         Over the training rows, the columns ``design @ T`` are orthogonal to each other and to the unpenalized
-        ones, with squared norms h. Least squares on them with the penalty Σ(1 − h)θ² gives the posterior mean.
+        ones, with squared norms h. Least squares on them with the penalty Σ(1 − h)θ² gives the mean.
         Directions fitted to less than ``least`` are left out, and ``restrict`` may confine the rest.
         """
         parts = []
@@ -153,7 +153,11 @@ class Posterior:
             kept = part.weight * part.leverages > least
             roots = np.sqrt(part.weight * part.gains[kept])
             parts.append(part.embedding.lift(roots[:, None] * part.path.directions[kept]))
-        columns = restrict(np.vstack(parts).T)
+        columns = np.vstack(parts).T
+        if restrict is not None:
+            columns = restrict(columns)
+        elif len(parts) == 1:  # a single kernel's directions are already orthogonal
+            return self.data.adjusted(columns), np.minimum(part.leverages[kept], 1)
         _, singular, right = truncated_svd(self.data.factor @ columns, np.sqrt(least))
         return self.data.adjusted(columns @ right.T), np.minimum(singular**2, 1)
 

@@ -135,16 +135,17 @@ def _needed(pilot: Posterior, growth: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class _Sketch:
-    """x = (x @ directions) @ loadings + (x @ minor_directions) @ minor_loadings + noise of ``deviation``.
+    """x = (x @ directions) @ loadings + (x @ minor_directions) @ minor_loadings + noise.
 
-    Over the scaled pilot, all the scores are orthonormal.
+    Over the scaled pilot, all the scores are orthonormal, and the noise has the norms ``deviations`` at each
+    point and at each frequency.
     """
 
     directions: np.ndarray
     loadings: np.ndarray
     minor_directions: np.ndarray
     minor_loadings: np.ndarray
-    deviation: float
+    deviations: np.ndarray
 
     @classmethod
     def of(
@@ -159,8 +160,15 @@ class _Sketch:
         _, singular, right = truncated_svd((left - basis @ (basis.T @ left)) * sizes, edge)
         minor = right @ (leading / sizes[:, None])
         minor_directions = (minor.T - directions @ (loadings @ minor.T)) / singular
-        deviation = edge / (np.sqrt(len(rows)) + np.sqrt(rows.shape[1])) * np.sqrt(len(rows))
-        return cls(directions, loadings, minor_directions, (rows @ minor_directions).T @ rows, deviation)
+        minor_scores = rows @ minor_directions
+        minor_loadings = minor_scores.T @ rows
+        noise = rows - np.hstack([basis, minor_scores]) @ np.vstack([loadings, minor_loadings])
+        # New rows leave more than the pilot's own, on which the loadings were fitted.
+        fitted = len(loadings) + len(minor_loadings)
+        inflation = np.sqrt((len(rows) + fitted) / (len(rows) - fitted))
+        spreads = [np.sqrt(np.einsum("ij,ij->j", view, view)) for view in (noise, _frequencies(noise))]
+        deviations = np.maximum(inflation * np.array(spreads), _ROUNDING * sizes[0])
+        return cls(directions, loadings, minor_directions, minor_loadings, deviations)
 
     def remainder(self, coefficients: np.ndarray) -> np.ndarray:
         """Return the part of the coefficients that no score sees."""
@@ -171,7 +179,7 @@ class _Sketch:
 def _two_passes(
     predictors: Predictors, targets: np.ndarray, weights: np.ndarray, sketch: _Sketch, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, Reduced, np.ndarray] | None:
-    """Return a table with the rows' Gram matrix, their means, the scores and their fit, if the check holds."""
+    """Return a table with the rows' Gram matrix, their means, the scores and their fit, or None."""
     size = sketch.directions.shape[1]
     scores = predictors.map(lambda chunk: chunk.dot(sketch.directions))
     moments = Moments.of(scores, targets, weights)
@@ -189,10 +197,15 @@ def _two_passes(
     squares = np.sum(loads * residuals, axis=0)
     noise = np.sqrt(squares / np.count_nonzero(weights)) + np.finfo(float).tiny
     minor = sketch.minor_directions.T @ gradient
-    rest = (gradient - sketch.minor_loadings.T @ minor) / sketch.deviation
-    from scipy.fft import dct
-
-    if any(_beyond_noise(series / noise) for series in (minor, rest, dct(rest, axis=0, norm="ortho"))):
+    rest = gradient.T - minor.T @ sketch.minor_loadings
+    views = (
+        minor,
+        *(
+            (view / scale).T
+            for view, scale in zip((rest, _frequencies(rest)), sketch.deviations, strict=True)
+        ),
+    )
+    if any(_beyond_noise(view / noise) for view in views):
         return None
     start = sketch.directions @ theta
     left_over = np.sqrt(np.maximum(squares - np.sum(minor**2, axis=0), 0))
@@ -204,6 +217,12 @@ def _two_passes(
     centre = centre + (moments.mean[:size] - centre @ sketch.directions) @ sketch.loadings
     means = np.concatenate([centre, moments.mean[size:]])
     return table, means, Reduced(sketch.directions, sketch.loadings, scores, residuals), start
+
+
+def _frequencies(rows: np.ndarray) -> np.ndarray:
+    from scipy.fft import dct
+
+    return dct(rows, norm="ortho")
 
 
 def _beyond_noise(series: np.ndarray) -> bool:

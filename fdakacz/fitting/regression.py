@@ -67,7 +67,7 @@ def solve_directly(rows: Rows | None, posterior: Posterior) -> tuple[np.ndarray,
 def fit_responses(
     predictors: Predictors, rows: Rows, smoothing: Smoothing, loss: str, solvers: list[Solver]
 ) -> Iterator[Fit]:
-    """Yield each response's fit. They share one factorization, unless outliers change a response's weights."""
+    """Yield each response's fit. They share one factorization, unless outliers change the weights."""
     require_choice(loss, LOSSES, "loss")
     # A stated kernel names a known estimator, which must not change unasked.
     loss = "squared" if loss == "auto" and not smoothing.learnt else loss

@@ -1,6 +1,7 @@
 """Training rows as a fit reads them: held in memory, or read in chunks because they are many."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -29,6 +30,9 @@ MOST_ENTRIES = 400_000_000
 # So many probes estimate the leverage of each of many rows. It is then worked out for those above this
 # multiple of the mean, or above this value.
 _PROBES, _ODD, _HIGH = 3, 30, 0.05
+_UNFITTED = (
+    3e-3  # each direction costs a share of a pass, and one fitted less than this adds 1e-5 σ²/n of risk
+)
 _CHUNK = 2000  # rows, when a criterion has to read them again
 
 
@@ -39,7 +43,10 @@ class Whitened:
     rows: Array
     targets: np.ndarray
     columns: np.ndarray
-    leverages: np.ndarray
+
+
+Stretch: TypeAlias = Callable[[np.ndarray], np.ndarray]
+"""From the share of each direction that is fitted, the factor by which to scale it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +91,7 @@ class FewRows:
 
     @property
     def distinct(self) -> np.ndarray:
-        """One of the user's rows from each unit. Unlike a mean of replicates, it is as noisy as a new scan."""
+        """One of the user's rows from each unit. Unlike a mean of scans, it is as noisy as a new one."""
         return self.original.rows[np.unique(self.units, return_index=True)[1]]
 
     def select(self, column: int, trust: np.ndarray) -> "FewRows":
@@ -105,13 +112,13 @@ class FewRows:
         precisions = 1 / (data.weight / sample.weights + sample.group_variance)
         return studentize(residuals, posterior.leverage(design), precisions, trust)
 
-    def whitened(self, posterior: Posterior) -> Whitened:
+    def whitened(self, posterior: Posterior, stretch: Stretch) -> Whitened:
         """Return the system of a single response in the posterior's basis."""
         data, (columns, leverages) = posterior.data, posterior.basis()
-        design = data.design(self.sample.rows)
+        columns, design = columns * stretch(leverages), data.design(self.sample.rows)
         targets = self.sample.targets - data.offset - design @ (data.fixed @ data.fitted)
         table = self.sample.whiten(np.hstack([design @ columns, targets])) / np.sqrt(data.weight)
-        return Whitened(table[:, :-1], table[:, -1], columns, leverages)
+        return Whitened(table[:, :-1], table[:, -1], columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,22 +200,27 @@ class ManyRows:
             )
         return scores, leverages
 
-    def whitened(self, posterior: Posterior) -> Whitened:
+    def whitened(self, posterior: Posterior, stretch: Stretch) -> Whitened:
         """Return the system of a single response in the posterior's basis, without a pass if it can."""
-        data = posterior.data
-        if self.reduced and self.reduced[0].holds(posterior):
-            reduced = self.reduced[0]
-            columns, leverages = posterior.basis(restrict=reduced.restrict)
-            both = np.hstack([columns, data.fixed @ data.fitted])
-            rows = reduced.scores @ like(reduced.loadings @ both[1:], reduced.scores)
-        else:
-            columns, leverages = posterior.basis()
-            both = np.hstack([columns, data.fixed @ data.fitted])
-            rows = self.predictors.map(lambda chunk: chunk.dot(both[1:]))
-        rows += like(both[0] - data.centre @ both[1:], rows)
-        roots = np.sqrt(self.weights / data.weight)
-        targets = roots * (self.targets[:, 0] - data.offset - to_host(rows[:, -1]))
-        return Whitened(rows[:, :-1] * like(roots[:, None], rows), targets, columns, leverages)
+        data, roots = posterior.data, np.sqrt(self.weights / posterior.data.weight)
+        reduced = next((reduced for reduced in self.reduced if reduced.holds(posterior)), None)
+        columns, leverages = posterior.basis(_UNFITTED, reduced.restrict if reduced else None)
+        columns = columns * stretch(leverages)
+
+        def project(matrix: np.ndarray) -> Array:
+            if reduced:
+                rows = reduced.scores @ like(reduced.loadings @ matrix[1:], reduced.scores)
+            else:
+                rows = self.predictors.map(lambda chunk: chunk.dot(matrix[1:]))
+            rows += like(matrix[0] - data.centre @ matrix[1:], rows)
+            if (roots != 1).any():
+                rows *= like(roots[:, None], rows)
+            return rows
+
+        targets = roots * (self.targets[:, 0] - data.offset)
+        if data.fixed.shape[1] > 1:  # the intercept alone is already taken out
+            targets -= to_host(project(data.fixed @ data.fitted))[:, 0]
+        return Whitened(project(columns), targets, columns)
 
     def _sample(self, rows: np.ndarray) -> Sample:
         return Sample(self.predictors.take(rows), self.targets[rows], self.weights[rows])

@@ -35,7 +35,7 @@ class Sample:
     group_variance: float = 0.0
 
     def merged(self, units: np.ndarray) -> "Sample":
-        """Return the weighted mean of the rows of each unit, numbered from 0, with the sum of their weights."""
+        """Return the weighted mean of each unit's rows, with their total weight. Units count from 0."""
         first = np.unique(units, return_index=True)[1]
         groups = None if self.groups is None else self.groups[first]
         rows, targets, weights = self.rows[first], self.targets[first], np.bincount(units, self.weights)

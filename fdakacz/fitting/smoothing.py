@@ -35,7 +35,7 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Smoothing:
-    """The user's choices: a ``kernel`` or None to learn one, a ``penalty``, and if the null space is ``free``."""
+    """A ``kernel`` or None to learn one, a ``penalty``, and whether the null space is ``free``."""
 
     kernel: Any = None
     penalty: float | str = "reml"
@@ -128,7 +128,7 @@ class Smoothing:
     def _choose(
         self, candidate: Candidate, scorer: Callable[[np.ndarray], np.ndarray], count: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the penalties to average over, their probabilities, and the scores of all that were searched."""
+        """Return the penalties to average over, their probabilities, and the scores of the search."""
         searched = candidate.path.penalties
         scores = scorer(searched)
         if not isinstance(self.penalty, str):
@@ -150,7 +150,7 @@ def _left_out_squares(
     gains = 1 / (path.singular**2 + penalties[:, None])
     targets = sample.whiten(sample.targets - data.offset) / scale - fixed @ data.fitted
     residuals = targets - scores @ (gains * path.singular * path.projections).T
-    # A row that alone fixes an unpenalized coefficient cannot be predicted; the slack makes it count for nothing.
+    # A row that alone fixes an unpenalized coefficient cannot be predicted; the slack leaves it out.
     slack = 1e-9
     if sample.groups is None:
         leverages = np.sum(fixed**2, axis=1, keepdims=True) + scores**2 @ gains.T

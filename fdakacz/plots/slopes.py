@@ -53,7 +53,8 @@ def plot_slopes(slopes: Mapping[Any, Slope], ax: Axes | None, level: float | Non
 def _plot_image(slope: Slope, ax: Axes, level: float | None, style: dict[str, Any]) -> Axes:
     rows, columns = slope.grid.axes
     places, limit = (_places(columns), _places(rows)), np.abs(slope.values).max() or 1
-    mesh = ax.pcolormesh(*places, slope.values, **{"cmap": "RdBu_r", "vmin": -limit, "vmax": limit} | style)
+    colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit}
+    mesh = ax.pcolormesh(*places, slope.values, **colours | style)
     ax.figure.colorbar(mesh, ax=ax, label=label(slope.name, slope.units))
     if level is not None:
         lower, upper = slope.band(level)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from fdakacz.arrays.linalg import svd
@@ -135,4 +134,5 @@ def squared_norms(matrix: Matrix) -> np.ndarray:
 
 def orthonormal(block: np.ndarray) -> np.ndarray:
     """Return orthonormal columns that span the block."""
-    return scipy.linalg.qr(block, mode="economic", check_finite=False)[0]
+    # NumPy and SciPy each bring a pool of BLAS threads, and switching between the two stalls both.
+    return np.linalg.qr(block)[0]

@@ -48,7 +48,7 @@ class Path:
 
     @classmethod
     def each(cls, Z: np.ndarray, targets: np.ndarray, dof: float, norm: float = 0.0) -> list["Path"]:
-        """Return a path per column of ``targets``. ``norm`` is that of Z before anything was projected out."""
+        """Return a path per column of ``targets``. ``norm`` is that of Z before any projection."""
         left, singular, directions = truncated_svd(Z, _ROUNDING * max(norm, float(np.linalg.norm(Z))))
         projections = left.T @ targets
         residuals = np.sum((targets - left @ projections) ** 2, axis=0)

@@ -44,7 +44,8 @@ def test_fit_on_a_bundled_data_set_prints_the_summary_and_draws(run, tmp_path):
 
 def test_predictions_repeat_the_preprocessing_and_equal_pythons(run, table):
     run(
-        "fit train.csv --target fat --method penalized --range 870:1030 --snv --derivative 1 --window 5 --out m.npz"
+        "fit train.csv --target fat --method penalized --range 870:1030 --snv "
+        "--derivative 1 --window 5 --out m.npz"
     )
     printed = pd.read_csv(io.StringIO(run("predict m.npz test.csv").out), dtype={"id": str})
     train, test = map(fk.read_curves, ("train.csv", "test.csv"))
@@ -128,7 +129,8 @@ def test_a_mistake_is_one_line_and_no_output(run, table, command, message):
 
 
 def test_help_imports_nothing_heavy_and_survives_an_ascii_terminal():
-    code = "import sys, atexit, fdakacz.cli as c; atexit.register(lambda: print('numpy' in sys.modules)); c.main(['-h'])"
+    code = "import sys, atexit, fdakacz.cli as c; atexit.register(lambda: print('numpy' in sys.modules))"
+    code += "; c.main(['-h'])"
     env = {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, env=env)
     assert "compare" in done.stdout
