@@ -102,7 +102,7 @@ class FunctionalPCA(CurveTransformer):
         return self
 
     def transform(self, X: Any) -> Array:
-        """Return the scores, of shape (n, n_components_), on the device of X."""
+        """Return the scores, of shape ``(n, n_components_)``, on the device of X."""
         predictors = self._predictors(X)
         scores = predictors.map(self.decomposition_.scores)
         predictors.report_gaps()

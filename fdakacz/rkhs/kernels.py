@@ -32,7 +32,7 @@ class Sobolev(Kernel):
     """The kernel of the seminorm ∫(β⁽ᵐ⁾)², for an order m of 0, 1 or 2. It embeds a curve in O(p).
 
     The polynomials of degree below m join it with unit variance. For order 2 it is Yuan and Cai's kernel,
-    1 + B₁(s)B₁(t) + B₂(s)B₂(t)/4 − B₄(|s − t|)/24 in Bernoulli polynomials. Order 0 is the L² norm.
+    ``1 + B₁(s)B₁(t) + B₂(s)B₂(t)/4 − B₄(|s − t|)/24`` in Bernoulli polynomials. Order 0 is the L² norm.
 
     Examples
     --------

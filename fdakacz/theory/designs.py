@@ -29,7 +29,7 @@ class Design:
     grid : ndarray of shape (p,), or a tuple of two axes
     slope : ndarray of the grid's shape
         The true β.
-    components : ndarray of shape (terms, *slope.shape)
+    components : ndarray of shape (terms, p) or (terms, p₁, p₂)
         The c_k.
     sigma : float
         The standard deviation of the response's noise.
@@ -69,7 +69,7 @@ class Design:
     def sample(
         self, n: int, random_state: int | np.random.Generator | None = 0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw ``n`` recorded curves, of shape (n, *slope.shape), and their responses."""
+        """Draw ``n`` recorded curves, of shape ``(n, *slope.shape)``, and their responses."""
         generator = np.random.default_rng(random_state)
         scores = generator.uniform(-np.sqrt(3), np.sqrt(3), (n, len(self.components)))
         y = scores @ self._integrals(self.slope) + self.sigma * generator.standard_normal(n)
@@ -123,7 +123,7 @@ def misaligned(
 ) -> Design:
     """The slope of :func:`hall_horowitz`, on curves whose leading components hardly see it.
 
-    The variance of φ_k is (|k − peak| + 1)^(−ν), after Cai and Yuan (2012). Regression on the first few
+    The variance of φ_k is ``(|k − peak| + 1)^(−ν)``, after Cai and Yuan (2012). Regression on the first few
     principal components does badly here.
     """
     if not 1 <= peak <= _TERMS:
