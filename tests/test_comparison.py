@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import fdakacz as fk
@@ -64,6 +64,7 @@ def test_the_defaults_print_and_plot_with_a_rare_category():
     assert {"Kaczmarz", "textbook Kaczmarz", "Yuan–Cai", "principal components", "PLS"} < set(
         result.table.index
     )
+    assert result.models["PLS"].predict(weather).shape == (35,)
     assert "fit time" in str(result)
     assert len(result.plot().figure.axes) == 7
 
@@ -76,3 +77,18 @@ def test_labels_are_compared_by_error_rate(meat):
         == np.mean(result.predictions[best] != result.predictions.observed)
         < 0.1
     )
+
+
+def test_classes_and_rounded_responses_are_not_taken_for_specimens(meat):
+    levels = (meat.fat // 5).clip(0, 8)
+    for y, estimator in ((levels.astype(str), fk.FunctionalClassifier(fk.Sobolev(1))), (levels, Ridge())):
+        assert "193 specimens" in fk.compare(meat.absorbance, y, estimator, cv=2).description
+
+
+def test_searches_and_scikit_fdas_estimators_get_curves(meat):
+    from skfda.ml.regression import FPCARegression
+
+    search = GridSearchCV(fk.PenalizedRegressor(), {"penalty": [1e-9, 1e-12]}, cv=2)
+    result = fk.compare(meat[["absorbance"]], meat.fat, {"search": search, "FPCA": FPCARegression(8)}, cv=2)
+    assert result.models["search"].best_estimator_.slope_.points[0] == 850
+    assert result.table["R²"].min() > 0.9

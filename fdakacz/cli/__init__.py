@@ -47,5 +47,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _as_options(message: str) -> str:
     """Spell the Python keywords in a message as options."""
+    message = re.sub(r"^cv is", "--folds is", message)
     message = re.sub(r'`(\w+)="([\w.:,+-]+)"`', r"--\1 \2", message)
     return re.sub(r"`(\w+)=([^`]*)`", lambda match: f"--{match[1]} {match[2]}".rstrip(), message)

@@ -82,16 +82,16 @@ class Task:
             remark(f"left out {np.sum(~known)} of {len(known)} samples that lack {' or '.join(targets)}")
             data = data.isel(sample=np.flatnonzero(known))
         y = data[targets]
-        for name in targets:
-            if y[name].dtype.kind in "OUSb" and not classify:
-                _refuse_mistyped_numbers(y[name])
+        for name in covariates + ([] if classify else targets):
+            if data[name].dtype.kind in "OUS":
+                _refuse_mistyped_numbers(data[name])
         classify = classify or any(y[name].dtype.kind in "OUSb" for name in targets)
         if classify:
             if len(targets) > 1:
                 raise ValueError("a class label cannot be fitted along with other targets; pass one --target")
             y = y.map(
                 lambda labels: labels.copy(
-                    data=[f"{v:g}" if isinstance(v, float) else str(v) for v in labels.values.tolist()]
+                    data=[f"{v:.15g}" if isinstance(v, float) else str(v) for v in labels.values.tolist()]
                 )
             )
         labels = None
@@ -111,18 +111,22 @@ class Task:
 
     def validation(self, source: Source) -> "Task":
         """Return the same task on another file."""
-        return Task.of(source.read(), self.targets, self.covariates, None, self.classify)
+        data = source.read()
+        try:
+            return Task.of(data, self.targets, self.covariates, None, self.classify)
+        except ValueError as error:
+            raise ValueError(f"in the test file {source.data}, {error}") from error
 
 
 def _refuse_mistyped_numbers(column: xr.DataArray) -> None:
-    """One cell such as "<0.5" makes a column text, which must not turn a regression into a classification."""
-    cells = column.values.astype(str)
+    """One cell such as "<0.5" makes a column text, which must not turn its numbers into labels."""
+    cells = column.fillna("0").values.astype(str)
     numeric = np.array([bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells])
     if numeric.mean() > 0.5 and not numeric.all():
         row = numeric.argmin()
         raise ValueError(
             f"{column.name} is {str(cells[row])!r} for sample {column['sample'].values[row]}, among numbers; "
-            "correct or empty that cell, or pass --classify if these are labels"
+            "correct that cell or, if these are labels, start each with a letter"
         )
 
 
@@ -145,7 +149,7 @@ def steps(span: str | None, snv: bool, derivative: int | None, window: int) -> l
     """Return the preprocessing steps, in the order range, SNV, derivative."""
     chosen: list[Any] = []
     if span is not None:
-        if span.count(":") != 1:
+        if not re.fullmatch(r"[-+\d.eE ]*:[-+\d.eE ]*", span):
             raise ValueError(f"--range is {span!r} but must be LOW:HIGH, such as 900:1000")
         chosen.append(fk.Crop(*(end.strip() or None for end in span.split(":"))))
     if snv:

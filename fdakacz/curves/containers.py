@@ -103,7 +103,7 @@ def _check_values(values: Source) -> None:
     if len(shape) not in (2, 3):
         raise ValueError(
             f"X has shape {shape} but must have one row per curve: (n, points), or (n, height, width) for "
-            "images. Reshape your data: one curve is X.reshape(1, -1)"
+            "images. Reshape your data: one curve is X.reshape(1, -1), or frame.iloc[[row]]"
         )
     if np.isnan(shape[0]):
         raise ValueError("X has an unknown number of rows; call X.compute_chunk_sizes() first")
@@ -115,14 +115,17 @@ def _from_frame(frame: Any) -> Unpacked:
     import pandas as pd
 
     text = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiubc"]
+    plain = not text and all(isinstance(dtype, np.dtype) for dtype in frame.dtypes.unique())
     try:
-        values = frame.to_numpy(float, na_value=np.nan) if text else frame.to_numpy()
+        values = frame.to_numpy() if plain else frame.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
         raise ValueError(
             f"column {text[0]!r} of X is not numeric; pass only the curves' columns, or an xarray.Dataset "
             "of curves and covariates"
         ) from None
-    unpacked = Unpacked(_from_array(values), ids=frame.index.to_flat_index().to_numpy())
+    counted = frame.index.equals(pd.RangeIndex(len(frame)))
+    index = frame.index.to_flat_index().map(str) if frame.index.nlevels > 1 else frame.index
+    unpacked = Unpacked(_from_array(values), ids=None if counted else index.to_numpy())
     if isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0:
         return unpacked
     name = str(frame.columns.name or "t")
@@ -175,7 +178,8 @@ def _from_xarray(array: Any, wanted: Grid | None) -> Unpacked:
         return Axis.of(labels, str(coordinate.name), attrs.get("long_name", ""), attrs.get("units", ""))
 
     ragged = [coordinate for coordinate in array.coords.values() if set(coordinate.dims) == {rows, dims[0]}]
-    if ragged and array.ndim == 2:
+    ragged = [coordinate for coordinate in ragged if coordinate.dtype.kind != "b"]
+    if ragged and array.ndim == 2 and dims[0] not in array.coords:
         points = ragged[0].transpose(rows, ...).values
         named = axis(ragged[0], np.unique(points[~np.isnan(as_numbers(points)[0])]))
         return _from_ragged(unpacked, list(as_numbers(points)[0]), list(array.values), named, wanted)

@@ -9,6 +9,7 @@ from fdakacz.arrays.chunks import Source
 from fdakacz.arrays.namespace import Array, all_finite, as_float, like, to_host
 from fdakacz.curves.gaps import fill, regrid
 from fdakacz.curves.grid import Grid
+from fdakacz.curves.peers import Peers
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +26,15 @@ class Curves:
     grid : Grid
     filled : dict
         For each curve read so far that had gaps, how many points it lacked.
+    peers : Peers, optional
+        A model's training curves, which fill gaps better than interpolation does.
     """
 
     values: Source = field(repr=False)
     stored: Grid
     grid: Grid
     filled: dict[object, int] = field(default_factory=dict, repr=False)
+    peers: Peers | None = field(default=None, repr=False)
 
     def complete(self, ids: np.ndarray) -> Array:
         """Return values that are in memory as finite float64 rows of shape (n, grid.size)."""
@@ -47,12 +51,22 @@ class Curves:
                     f"curve {ids[infinite.argmax()]} holds infinity, but values must be finite; "
                     "replace it by NaN to have it filled"
                 )
-            gaps = np.isnan(values).sum(axis=1)
-            values = fill(values, self.stored, ids)
+            missing = np.isnan(values)
+            values, gaps = fill(values, self.stored, ids), missing.sum(axis=1)
+            if self.peers and same_points:
+                self.peers.refine(values, missing)
             self.filled.update(zip(ids[gaps > 0].tolist(), gaps[gaps > 0].tolist(), strict=True))
         if not same_points:
             values = regrid(values, self.stored, self.grid)
         return like(values, flat)
+
+    def gap_variances(self, coefficients: np.ndarray) -> np.ndarray | float:
+        """Return the variance that gaps leave in ``complete() @ coefficients``, where the peers can tell."""
+        if not self.peers or not self.stored.matches(self.grid):
+            return 0.0
+        missing = np.isnan(to_host(self._flat()))
+        missing = missing if self.stored.order is None else missing[:, self.stored.order]
+        return self.peers.variances(missing, coefficients) if missing.any() else 0.0
 
     def dot(self, matrix: np.ndarray, ids: np.ndarray) -> Array:
         """Return ``complete() @ matrix``, in a single read of the values if they have no gaps."""

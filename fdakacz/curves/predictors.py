@@ -32,13 +32,14 @@ class Predictors:
         One for each term.
     covariates : ndarray of shape (n, q)
     ids : ndarray of shape (n,)
-        The samples' identifiers, or their row numbers.
+        The samples' identifiers, or if they are not ``identified`` their row numbers.
     """
 
     layout: Layout
     curves: tuple[Curves, ...]
     covariates: np.ndarray = field(repr=False)
     ids: np.ndarray = field(repr=False)
+    identified: bool = False
 
     @classmethod
     def for_fit(cls, X: Any, grid: Any = None) -> "Predictors":
@@ -52,7 +53,7 @@ class Predictors:
             part = unpack(variable, wanted)
             fitted = _grid_to_fit(part, wanted)
             columns = part.columns if len(part.columns) == fitted.size else ()
-            terms.append(Term(part.name, fitted, part.units, columns))
+            terms.append(Term(part.name, fitted, part.units, columns, bool(part.grid or wanted)))
             parts.append(part)
         covariates = tuple(Covariate.of(name, values) for name, values in scalars.items())
         layout = Layout(tuple(terms), covariates)
@@ -76,7 +77,7 @@ class Predictors:
         if absent := [name for name in needed if name not in X]:
             raise ValueError(f"X lacks {', '.join(absent)}, which {model} was fitted on; add it to X")
         parts = [unpack(X[term.name], term.grid) for term in wanted.terms]
-        scalars = {name: np.atleast_1d(X[name].values) for name in needed[len(names) :]}
+        scalars = {name: _scalars(X[name]) for name in needed[len(names) :]}
         return cls._assemble(layout, parts, scalars, model, wanted)
 
     @classmethod
@@ -88,7 +89,7 @@ class Predictors:
         triples = zip(parts, layout.terms, wanted.terms, strict=True)
         curves = tuple(_place(part, term, goal.grid, owner) for part, term, goal in triples)
         columns = [covariate.encode(scalars[covariate.name], ids) for covariate in layout.covariates]
-        return cls(wanted, curves, np.hstack([np.empty((count, 0)), *columns]), ids)
+        return cls(wanted, curves, np.hstack([np.empty((count, 0)), *columns]), ids, parts[0].ids is not None)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -144,9 +145,8 @@ class Predictors:
         return sum(counts)
 
     def _holding(self, covariates: np.ndarray, ids: np.ndarray, *values: Any) -> "Predictors":
-        curves = tuple(
-            Curves(v, c.stored, c.grid, c.filled) for c, v in zip(self.curves, values, strict=True)
-        )
+        pairs = zip(self.curves, values, strict=True)
+        curves = tuple(Curves(v, c.stored, c.grid, c.filled, c.peers) for c, v in pairs)
         return Predictors(self.layout, curves, covariates, ids)
 
     def _call(self, function: Callable[..., Result], *blocks: Any) -> Result:
@@ -164,8 +164,16 @@ def _variables(X: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     rows = row_dimension(X)
     if strays := [name for name, variable in X.items() if rows not in variable.dims]:
         raise ValueError(f"{strays[0]} lacks the dimension {rows!r}, so it is no predictor; drop it from X")
-    scalars = {str(name): variable.values for name, variable in X.items() if variable.ndim == 1}
+    scalars = {str(name): _scalars(variable) for name, variable in X.items() if variable.ndim == 1}
     return {name: variable.transpose(rows, ...) for name, variable in curves.items()}, scalars
+
+
+def _scalars(variable: Any) -> np.ndarray:
+    """Return a covariate's values. The numbers of a pandas Categorical are labels, and become text."""
+    values = np.atleast_1d(variable.values)
+    if str(variable.dtype) != "category":
+        return values
+    return np.array([str(value) if value == value else None for value in values.tolist()], dtype=object)
 
 
 def _as_grid(grid: Any) -> Grid | None:
@@ -200,7 +208,12 @@ def _grid_to_fit(part: Unpacked, wanted: Grid | None) -> Grid:
 
 def _place(part: Unpacked, term: Term, wanted: Grid, owner: str) -> Curves:
     """Pair values with the term's grid: by coordinate, by column name, or else by position."""
-    if part.grid is not None and not (part.columns and set(part.columns) == set(term.columns)):
+    named = part.columns and set(part.columns) == set(term.columns)
+    # A made-up grid says nothing of where columns labelled on some other scale belong.
+    comparable = part.grid and (
+        term.placed or all(np.allclose(a.points[[0, -1]], [0, 1]) for a in part.grid.axes)
+    )
+    if part.grid is not None and comparable and not named:
         if not part.grid.matches(wanted):
             require_cover(part.grid, wanted)
         return Curves(part.values, part.grid, wanted)

@@ -52,25 +52,28 @@ def refuse_leak(names: tuple[str, ...], predictors: Predictors) -> None:
 
 
 def per_sample(values: Any, predictors: Predictors, name: str, table: bool = False) -> np.ndarray:
-    """Return one value, or with ``table`` one row, per sample. A DataArray is matched by identifier."""
+    """Return one value, or with ``table`` one row, per sample. Labelled values are matched to X."""
+    if np.ma.is_masked(values):
+        values = np.ma.filled(values.astype(float if values.dtype.kind in "fiub" else object), np.nan)
     array, ids = to_host(values), predictors.ids
     if array.ndim not in (1, 1 + table) or len(array) != len(ids) or not array.size:
         raise ValueError(
             f"{name} has shape {array.shape} but X has {len(ids)} curves; pass one value per curve"
         )
-    if (
-        is_instance(values, "xarray", "DataArray")
-        and (index := values.indexes.get(values.dims[0])) is not None
-    ):
-        labelled = not np.array_equal(ids, np.arange(len(ids)))
-        if labelled and index.is_unique and not np.array_equal(index, ids):
-            rows = index.get_indexer(ids)
-            if (rows < 0).any():
-                raise ValueError(
-                    f"{name} has no entry for sample {ids[rows.argmin()]}; give it the identifiers of X, "
-                    "or pass its .values to match by position"
-                )
-            return array[rows]
+    if not predictors.identified:
+        return array
+    labelled = is_instance(values, "xarray", "DataArray")
+    index: Any = values.indexes.get(values.dims[0]) if labelled else getattr(values, "index", None)
+    if not is_instance(index, "pandas", "Index") or not index.is_unique or np.array_equal(index, ids):
+        return array
+    rows = index.get_indexer(ids)
+    if np.array_equal(np.sort(rows), np.arange(len(rows))):
+        return array[rows]
+    if labelled:
+        raise ValueError(
+            f"{name} has no entry for sample {ids[rows.argmin()]}; give it the identifiers of X, "
+            "or pass its .values to match by position"
+        )
     return array
 
 

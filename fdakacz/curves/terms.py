@@ -17,6 +17,7 @@ class Term:
     grid: Grid
     units: str = ""
     columns: tuple[str, ...] = ()
+    placed: bool = True  # False if the grid on [0, 1] was made up for unlabelled columns
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Covariate:
             self._refuse(~np.isfinite(numbers), values, ids, "a finite number")
             return numbers[:, None]
         labels = values.astype(str)
+        if values.dtype.kind in "fiu":  # a file that holds only the level "01" is read as numbers
+            numbers = pd.to_numeric(pd.Series(self.levels, self.levels), errors="coerce").dropna()
+            spelling = dict(zip(numbers, numbers.index, strict=True))
+            labels = np.array([spelling.get(value, str(value)) for value in values.tolist()])
         self._refuse(pd.isna(values) | (labels == ""), values, ids, "a category")
         self._refuse(~np.isin(labels, self.levels), values, ids, f"one of {', '.join(self.levels)}")
         return (labels[:, None] == np.array(self.levels[1:], dtype=str)).astype(float)

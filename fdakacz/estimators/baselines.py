@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import as_groups, as_responses
-from fdakacz.estimators.linear import LinearModel
+from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.pca import root_weights
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.fitting.components import principal_components
@@ -23,7 +23,7 @@ _MOST_COMPONENTS, _FOLDS = 25, 10
 _ROUNDING = 1e-12
 
 
-class ComponentRegressor(RegressorMixin, LinearModel):
+class ComponentRegressor(MatchedScore, RegressorMixin, LinearModel):
     """Least squares on the first few of a sequence of components of the curves."""
 
     def __init__(self, n_components: int | None = None, *, grid: Any = None, random_state: Any = 0) -> None:

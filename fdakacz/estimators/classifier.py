@@ -20,7 +20,7 @@ from fdakacz.arrays.namespace import Array, to_host
 from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import Outputs, as_groups, as_weights, per_sample, refuse_leak
-from fdakacz.estimators.linear import LinearModel
+from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.fitting.classification import Margins
 from fdakacz.fitting.rows import require_factorable, training_rows
@@ -34,7 +34,7 @@ from fdakacz.solvers.solution import Solution
 _MOST_PASSES = 1000
 
 
-class FunctionalClassifier(ClassifierMixin, LinearModel):
+class FunctionalClassifier(MatchedScore, ClassifierMixin, LinearModel):
     """Classify by the score m = α + ∫Xβ, which minimizes mean ℓ(m, y) + λ‖β‖²_K/2 for labels y = ±1.
 
     With more than two classes, each has its own score against the rest, and the highest wins. By default K

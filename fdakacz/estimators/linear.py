@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fdakacz.arrays.namespace import Array, like, on_device
 from fdakacz.curves.containers import is_instance, row_dimension
 from fdakacz.curves.predictors import Predictors
-from fdakacz.curves.responses import Outputs
+from fdakacz.curves.responses import Outputs, per_sample
 from fdakacz.curves.terms import Layout, Term
 from fdakacz.rkhs.slope import Slope, Slopes
 
@@ -28,6 +28,19 @@ class CurveEstimator(BaseEstimator):
         """Convert new data to the layout of the fit."""
         check_is_fitted(self, "layout_")
         return Predictors.for_model(X, self.layout_, type(self).__name__)
+
+
+class MatchedScore:
+    """Put before one of scikit-learn's mixins, this makes ``score`` match y to X as ``fit`` does."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² for a regressor, and the share of correct classes for a classifier."""
+        assert isinstance(self, CurveEstimator)
+        predictors = self._predictors(X)
+        if is_instance(y, "xarray", "Dataset"):
+            y = np.column_stack([per_sample(variable, predictors, "y") for variable in y.values()])
+        weights = None if sample_weight is None else per_sample(sample_weight, predictors, "sample_weight")
+        return super().score(X, per_sample(y, predictors, "y", table=True), weights)  # type: ignore[misc]
 
 
 class LinearModel(CurveEstimator):

@@ -15,7 +15,7 @@ from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import as_responses
 from fdakacz.curves.terms import Layout
-from fdakacz.estimators.linear import CurveEstimator
+from fdakacz.estimators.linear import CurveEstimator, MatchedScore
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.fitting.distances import DISTANCES, Distance, candidates, tune
 from fdakacz.fitting.rows import require_factorable
@@ -42,7 +42,7 @@ class Opening:
     y: np.ndarray
 
 
-class OnlineKernelRegressor(RegressorMixin, CurveEstimator):
+class OnlineKernelRegressor(MatchedScore, RegressorMixin, CurveEstimator):
     """Estimate y = α + f(w) by f ← (1 − η_kλ)f + η_k(y_k − α − f(w_k))K(w_k, ·), from f = 0.
 
     The inputs w are vectors, curves or their derivatives, so f is nonlinear in the curve and there is no

@@ -1,6 +1,7 @@
 """What the Kaczmarz and the penalized regressor share: fitting, intervals, and the account of a fit."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from fdakacz.arrays.namespace import to_host
 from fdakacz.arrays.threads import blas_threads_for
+from fdakacz.curves.peers import Peers
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import Outputs, as_groups, as_responses, as_weights
 from fdakacz.curves.terms import Layout, Term
-from fdakacz.estimators.linear import LinearModel
+from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.summary import Summary, summarize
 from fdakacz.fitting.novelty import Novelty
 from fdakacz.fitting.posterior import Posterior
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class SlopeRegressor(RegressorMixin, LinearModel):
+class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
     """A regression Y = α + ∫Xβ + ε that knows its own uncertainty."""
 
     grid: Any
@@ -82,6 +84,20 @@ class SlopeRegressor(RegressorMixin, LinearModel):
         coefficients = np.column_stack([fit.posterior.coefficients[1:] for fit in fits])
         self._adopt(layout, outputs, coefficients, np.array([fit.posterior.intercept for fit in fits]))
         self.fits_, self.novelty_ = fits, novelty
+
+    def _predictors(self, X: Any) -> Predictors:
+        predictors = super()._predictors(X)
+        pairs = zip(predictors.curves, self.layout_.spans, strict=True)
+        curves = tuple(
+            replace(each, peers=Peers(partial(self._training_curves, span))) for each, span in pairs
+        )
+        return replace(predictors, curves=curves)
+
+    def _training_curves(self, span: slice) -> tuple[np.ndarray, np.ndarray]:
+        data = self.fits_[0].posterior.data
+        return data.centre[span], np.vstack([data.loadings, data.factor])[:, 1:][:, span] / np.sqrt(
+            data.count
+        )
 
     def predict(self, X: Any) -> Any:
         """Return α + ∫Xβ, of shape (n,) or (n, responses). Curves on another grid are aligned first."""
@@ -174,4 +190,7 @@ def _slope_errors(posterior: Posterior, span: slice, weights: np.ndarray) -> Ite
 
 def _prediction_variances(fits: list[Fit], chunk: Predictors) -> np.ndarray:
     rows = to_host(chunk.matrix())
-    return np.column_stack([fit.prediction_variance(rows) for fit in fits])
+    coefficients = np.column_stack([fit.posterior.coefficients[1:] for fit in fits])
+    pairs = zip(chunk.curves, chunk.layout.spans, strict=True)
+    gaps = sum(curves.gap_variances(coefficients[span]) for curves, span in pairs)
+    return gaps + np.column_stack([fit.prediction_variance(rows) for fit in fits])

@@ -125,6 +125,10 @@ def _aligned(targets: np.ndarray, given: Outputs, known: Outputs) -> np.ndarray:
         )
     if given.names != known.names and set(given.names) == set(known.names):
         return targets[:, [given.names.index(name) for name in known.names]]
+    if given.single and given.names != known.names and "y" not in given.names + known.names:
+        raise ValueError(
+            f"y is {given.names[0]} but the model is for {known.names[0]}; start afresh with fit"
+        )
     return targets
 
 

@@ -10,6 +10,20 @@ from fdakacz.solvers.moments import Moments
 
 # Unit columns whose matrix has a singular value below this are linearly dependent.
 _DEPENDENT = 1e-7
+# A row counts in full from this share of a typical weight, so that mild weights change no count.
+_FULL_WEIGHT = 1 / 3
+
+
+def effective_count(weights: np.ndarray, layout: Layout) -> float:
+    """Return the number of rows, with those of negligible weight counted in part.
+
+    They leave no residual, so counting them in full would hide the noise and make the fit interpolate.
+    """
+    if weights.min() == weights.max():
+        return len(weights)
+    full = _FULL_WEIGHT * np.quantile(weights, 0.25, weights=weights, method="inverted_cdf")
+    least = min(np.count_nonzero(weights), 2 + len(layout.covariate_columns))
+    return float(max(np.minimum(weights / full, 1).sum(), least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +44,7 @@ class Compressed:
     loadings, fitted : ndarray of shapes (q, 1 + width) and (q, responses)
         The projections of the rows and the responses on those columns.
     count : float
-        The number of distinct rows.
+        The number of distinct rows, less those of negligible weight.
     weight : float
         The mean weight in the user's scale.
     """

@@ -16,8 +16,8 @@ from fdakacz.solvers.path import Path
 _TEMPERATURE = 3.0
 # A family that trails the best by this much log likelihood has a weight below 1e-4, and is dropped.
 _HOPELESS = 28.0
-# Rounds of learning local variances. More would fit the noise.
-_ROUNDS = 8
+# Rounds of learning local variances. Eight were no more accurate on 18 real tasks.
+_ROUNDS = 4
 # The terms' own scales are few, and are iterated until the log likelihood gains less than this.
 _SCALE_ROUNDS, _SETTLED = 50, 1e-3
 # The roughest family costs the cube of the data's rank. Above this rank it is tried only if the smoother

@@ -12,7 +12,7 @@ import numpy as np
 from fdakacz.arrays.linalg import gram_factor, truncated_svd
 from fdakacz.arrays.namespace import Array, like, to_host
 from fdakacz.curves.predictors import Predictors
-from fdakacz.fitting.compression import Compressed
+from fdakacz.fitting.compression import Compressed, effective_count
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Criterion, Smoothing
@@ -97,7 +97,8 @@ def reduce_and_fit(
         if (passed := _two_passes(predictors, targets, weights, sketch, means[: layout.width])) is None:
             continue
         table, centre, reduced, start = passed
-        data = Compressed.of(table, centre, layout, count, weights.sum() / count)
+        counting = effective_count(weights, layout)
+        data = Compressed.of(table, centre, layout, counting, weights.sum() / counting)
         fits = list(smoothing.fit(data, layout))
         # The fit must not have moved far from where the gradient was taken, along directions never modelled.
         steps = np.column_stack([posterior.coefficients[1:] for posterior, _ in fits]) - start

@@ -84,7 +84,7 @@ def fit_responses(
                 break
             # A residual that already weighs less than a typical one is settled however its weight moves.
             before, after = (np.maximum(t * current.standardized**2, 1) for t in (current.trust, wanted))
-            cleared = (wanted == 1) & (current.trust < 1 / _SETTLED)
+            cleared = (wanted == 1) & (current.trust < 1)
             if np.abs(np.log(after / before)).max() < np.log(_SETTLED) and not cleared.any():
                 break
             own = rows.select(column, wanted)
@@ -125,7 +125,12 @@ def _diagnose(fit: Fit, predictors: Predictors, rows: Rows, column: int, weighte
     if isinstance(rows, FewRows):
         shown, units, observed = rows.shown, rows.units, original.targets[:, column]
         fitted, leverages = posterior.intercept + original.rows @ posterior.coefficients[1:], leverages[units]
-        within = fitted - (posterior.intercept + rows.sample.rows @ posterior.coefficients[1:])[units]
+        between = (
+            rows.sample.targets[:, column]
+            - posterior.intercept
+            - rows.sample.rows @ posterior.coefficients[1:]
+        )
+        within = observed - fitted - between[units]
         fit = replace(
             fit,
             group_variance=rows.sample.group_variance * posterior.noise_variance,

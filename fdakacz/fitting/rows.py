@@ -11,19 +11,20 @@ import numpy as np
 from fdakacz.arrays.namespace import Array, like, to_host
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.terms import Layout
-from fdakacz.fitting.compression import Compressed
-from fdakacz.fitting.dependence import find_replicates, varies_within, with_random_intercept
+from fdakacz.fitting.compression import Compressed, effective_count
+from fdakacz.fitting.dependence import comparable_rows, independent_units, replicate_scale
 from fdakacz.fitting.outliers import GROSS_LIMIT, standardize, studentize
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.reduction import Reduced, reduce_and_fit
-from fdakacz.fitting.sample import Sample, distinct_rows
+from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Criterion, Smoothing
-from fdakacz.rkhs.kernels import Sobolev
 from fdakacz.solvers.moments import Moments
 
 # Rows are many once there are this many, and twice as many as columns: then no single row has much
 # leverage, and a few copies cannot make a fit interpolate. Past the second number they are many anyway.
 _MANY, _ALWAYS_MANY = 4000, 10_000
+# Up to this many entries, rows that repeat a few specimens are read into memory, however many they are.
+_MERGEABLE = 20_000_000
 _PILOT = 1000  # rows drawn at random from many
 # The largest matrix that an exact fit may factor, in entries. It needs about five such, or 16 GB.
 MOST_ENTRIES = 400_000_000
@@ -71,19 +72,7 @@ class FewRows:
 
     @classmethod
     def of(cls, layout: Layout, shown: np.ndarray, original: Sample, smoothing: Smoothing) -> "FewRows":
-        groups = original.groups
-        if groups is not None and not varies_within(original, groups):
-            return cls(layout, shown, original, groups, replace(original.merged(groups), groups=None))
-        units = distinct_rows(original)
-        if not units.any():  # nothing varies, and the answer is the mean
-            return cls(layout, shown, original, np.arange(len(units)), replace(original, groups=None))
-        sample = original.merged(units)
-        if groups is not None:
-            kernels = Smoothing(Sobolev(1)) if smoothing.learnt else smoothing
-            sample = with_random_intercept(sample, layout, kernels.embeddings(layout))
-        elif smoothing.learnt and (specimens := find_replicates(sample)) is not None:
-            units, sample = specimens[units], sample.merged(specimens)
-        return cls(layout, shown, original, units, sample)
+        return cls(layout, shown, original, *independent_units(original, layout, smoothing))
 
     @property
     def targets(self) -> np.ndarray:
@@ -159,7 +148,9 @@ class ManyRows:
             data = self._sample(np.flatnonzero(self.weights)).compress(layout)
         else:
             data = Compressed.from_moments(
-                moments(self.predictors, self.targets, self.weights), layout, count
+                moments(self.predictors, self.targets, self.weights),
+                layout,
+                effective_count(self.weights, layout),
             )
         chunks = np.split(usable := np.flatnonzero(self.weights), range(_CHUNK, len(usable), _CHUNK))
         return list(smoothing.fit(data, layout, lambda: map(self._sample, chunks)))
@@ -258,7 +249,9 @@ def training_rows(
     if len(usable) < 2:
         raise ValueError("there is 1 sample, but a slope needs at least 2; pass more curves")
     if groups is None and len(usable) > min(max(_MANY, 2 * layout.width), _ALWAYS_MANY):
-        return ManyRows(predictors, targets, weights, random_state)
+        few = comparable_rows(targets) if len(targets) * layout.width <= _MERGEABLE else None
+        if few is None or replicate_scale(predictors.take(few), targets[few]) is None:
+            return ManyRows(predictors, targets, weights, random_state)
     require_factorable(len(usable), layout.width)
     rows = predictors.take(usable if len(usable) < len(weights) else slice(None))
     codes = None if groups is None else np.unique(groups[usable], return_inverse=True)[1]

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from fdakacz.curves.terms import Layout
-from fdakacz.fitting.compression import Compressed
+from fdakacz.fitting.compression import Compressed, effective_count
 from fdakacz.solvers.moments import Moments
 
 # Above this many operations a QR factorization gives way to the Gram matrix, which is ten times faster.
@@ -41,7 +41,9 @@ class Sample:
         rows, targets, weights = self.rows[first], self.targets[first], np.bincount(units, self.weights)
         if len(first) < len(units):
             # Averaging differences keeps exact copies exact.
-            rows += _means(self.rows - rows[units], units, self.weights)
+            for means, table in ((rows, self.rows), (targets, self.targets)):
+                if (differences := table - means[units]).any():
+                    means += _means(differences, units, self.weights)
         return Sample(rows, targets, weights, groups)
 
     def whiten(self, table: np.ndarray) -> np.ndarray:
@@ -57,15 +59,23 @@ class Sample:
 
     def compress(self, layout: Layout) -> Compressed:
         """Return the least-squares problem of these rows."""
-        count, width = self.rows.shape
+        (count, width), counting = self.rows.shape, effective_count(self.weights, layout)
         if self.groups is None and count > width and count * width**2 > _QR_BUDGET:
-            return Compressed.from_moments(Moments.of(self.rows, self.targets, self.weights), layout, count)
+            return Compressed.from_moments(
+                Moments.of(self.rows, self.targets, self.weights), layout, counting
+            )
         table = np.hstack([np.ones((count, 1)), self.rows, self.targets])
         first = table[0, 1:].copy()
         table[:, 1:] -= first  # so that a constant column becomes exactly zero
         means = self.weights @ table[:, 1:] / self.weights.sum()
         table[:, 1:] -= means
-        return Compressed.of(self.whiten(table), first + means, layout, count, self.weights.mean())
+        return Compressed.of(
+            self.whiten(table), first + means, layout, counting, self.weights.sum() / counting
+        )
+
+    def subset(self, kept: np.ndarray) -> "Sample":
+        groups = None if self.groups is None else np.unique(self.groups[kept], return_inverse=True)[1]
+        return Sample(self.rows[kept], self.targets[kept], self.weights[kept], groups, self.group_variance)
 
     def response(self, column: int) -> "Sample":
         return replace(self, targets=self.targets[:, [column]])

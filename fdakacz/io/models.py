@@ -105,7 +105,7 @@ def _encode(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
         array = to_host(value)
         if array.dtype.kind in "OT":
             plain = all(isinstance(item, int | float | str) for item in array.flat)
-            return {"objects": array.tolist() if plain else array.astype(str).tolist()}
+            return {"objects": array.tolist() if plain else np.vectorize(str, [object])(array).tolist()}
         return {"array": arrays.setdefault(id(array), (str(len(arrays)), array))[0]}
     if callable(value) and not isinstance(value, BaseEstimator):
         return _encode(UnsavedFunction(getattr(value, "__name__", "kernel")), arrays)

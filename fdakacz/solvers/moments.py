@@ -1,6 +1,6 @@
 """Means and sums of products that can be merged, so that rows can be read in any chunks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -59,7 +59,3 @@ class Moments:
         products += self.products
         products += other.products
         return Moments(total, self.mean + gap * (other.weight / total), products)
-
-    def discounted(self, factor: float) -> "Moments":
-        """Return the moments with every weight multiplied by ``factor``."""
-        return replace(self, weight=factor * self.weight, products=factor * self.products)

@@ -47,8 +47,45 @@ def test_replicate_scans_are_as_good_as_their_means(spectra, regressor, named, s
 
 
 def test_tied_responses_of_distinct_samples_are_not_taken_for_replicates(meat):
-    for y in (meat.fat.round(), meat.fat > 20):
+    for y in (meat.fat.round(), (meat.fat / 5).round(), meat.protein.round(), meat.fat > 20):
         assert fk.PenalizedRegressor().fit(meat.absorbance, y).summary().samples == 193
+
+
+@pytest.mark.parametrize("levels", [3, 5, 12])
+def test_a_calibration_at_a_few_concentrations_keeps_its_samples(levels):
+    generator, t = np.random.default_rng(0), np.linspace(0, 1, 80)
+    peaks = np.exp(-(((t - np.linspace(0.3, 0.7, 14)[:, None]) / 0.06) ** 2))
+    y = np.tile(np.arange(float(levels)), 12)
+    X = np.outer(y, peaks[7]) + generator.normal(0, 0.05, (len(y), 14)) @ peaks
+    assert fk.PenalizedRegressor().fit(X, y).summary().samples == len(y)
+
+
+@pytest.mark.parametrize("scans", [3, 80])
+def test_replicates_are_merged_however_many_rows_they_make(meat, scans):
+    X = np.repeat(meat.absorbance.values[:120:2], scans, axis=0)
+    X += np.random.default_rng(0).normal(0, 1e-6, X.shape)
+    assert fk.PenalizedRegressor().fit(X, np.repeat(meat.fat.values[:120:2], scans)).summary().samples <= 60
+
+
+@pytest.mark.parametrize("jitter", [0.01, 0.3])
+def test_scans_whose_responses_differ_a_little_still_find_the_slope(meat, jitter):
+    def scan(X, y, jitter=jitter):
+        generator, rows = np.random.default_rng(0), 3 * len(y)
+        scans = np.repeat(X, 3, axis=0) * generator.normal(1, 0.01, (rows, 1))
+        return scans, np.repeat(y, 3) + generator.normal(0, jitter, rows), None, np.arange(rows) // 3
+
+    X, y = meat.absorbance.values[::2], meat.fat.values[::2]
+    assert error(fk.PenalizedRegressor, X, y, scan) < 1.3 * error(
+        fk.PenalizedRegressor, X, y, lambda X, y: scan(X, y, 0)
+    )
+
+
+def test_a_negligible_weight_is_nearly_no_weight(regressor):
+    design = fk.theory.hall_horowitz(curve_noise=0.1)
+    X, y = design.sample(200)
+    none, tiny = (regressor().fit(X, y, np.where(np.arange(200) < 66, 1, weight)) for weight in (0, 1e-8))
+    assert design.excess_risk(tiny.slope_) < 1.3 * design.excess_risk(none.slope_)
+    assert tiny.summary().noise == pytest.approx(none.summary().noise, rel=0.15)
 
 
 @pytest.mark.parametrize("kernel", [None, fk.Sobolev(1), fk.Sobolev(2)])

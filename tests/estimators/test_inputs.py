@@ -75,6 +75,59 @@ def test_gaps_are_filled_and_reported_and_cost_little(meat, regressor):
     assert error < 1.5 * rmse(regressor().fit(X[:160], y[:160]).predict(X[160:]), y[160:])
 
 
+@pytest.mark.filterwarnings("ignore::fdakacz.GapWarning")
+@pytest.mark.parametrize("name", ["tecator", "gasoline"])
+def test_a_new_curves_gap_is_filled_from_the_training_curves(name):
+    data = fk.load_dataset(name)
+    X, y = data.absorbance.values, data["fat" if name == "tecator" else "octane"].values
+    model, holed = fk.PenalizedRegressor().fit(X[::2], y[::2]), X[1::2].copy()
+    holed[:, X.shape[1] * 35 // 100 : X.shape[1] * 43 // 100] = np.nan
+    lower, upper = model.predict_interval(holed).T
+    assert rmse(model.predict(holed), y[1::2]) < 1.5 * rmse(model.predict(X[1::2]), y[1::2])
+    assert np.mean((lower < y[1::2]) & (y[1::2] < upper)) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::fdakacz.GapWarning")
+def test_a_gap_that_nothing_can_fill_widens_the_interval():
+    X = np.random.default_rng(0).normal(size=(900, 20))
+    y = X.sum(axis=1) + np.random.default_rng(1).normal(0, 0.1, 900)
+    model, X[400:, 5:9] = fk.PenalizedRegressor().fit(X[:400], y[:400]), np.nan
+    lower, upper = model.predict_interval(X[400:]).T
+    assert 0.92 < np.mean((lower < y[400:]) & (y[400:] < upper)) < 0.98
+
+
+def test_a_model_with_no_grid_takes_labelled_columns_by_position(simulated):
+    X, y, _ = simulated
+    model = fk.PenalizedRegressor().fit(X, y)
+    np.testing.assert_allclose(model.predict(pd.DataFrame(X).rename(columns=str)), model.predict(X))
+
+
+def test_a_coordinate_that_describes_the_points_is_not_the_axis(meat):
+    X = meat.absorbance.assign_coords(deviation=0.01 * meat.absorbance, saturated=meat.absorbance > 4)
+    assert fk.PenalizedRegressor(fk.Sobolev(2)).fit(X, meat.fat).slope_.points[0] == 850
+
+
+def test_pandas_objects_are_matched_by_index_in_fit_and_score(simulated):
+    X, y, _ = simulated
+    frame = pd.DataFrame(X, [f"s{k}" for k in range(60)]).convert_dtypes()
+    frame.iloc[0, 3], shuffled = pd.NA, pd.Series(y, frame.index).sort_values()
+    with pytest.warns(fk.GapWarning):
+        assert fk.PenalizedRegressor().fit(frame, shuffled).score(frame, shuffled) > 0.95
+
+
+def test_a_masked_response_is_missing(simulated):
+    X, y, _ = simulated
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        fk.PenalizedRegressor().fit(X, np.ma.masked_less(y, np.median(y)))
+
+
+def test_a_categorical_of_numbers_is_a_category(meat):
+    data = meat[["absorbance"]].assign(batch=("sample", pd.Categorical(np.arange(215) % 3)))
+    model = fk.PenalizedRegressor(fk.Sobolev(2)).fit(data, meat.fat)
+    assert list(model.coef_.index) == ["batch[1]", "batch[2]"]
+    assert (model.predict(data.assign(batch=("sample", np.arange(215.0) % 3))) == model.predict(data)).all()
+
+
 def test_a_wide_gap_names_its_curve_and_zero_is_a_value(meat):
     X = meat.absorbance.copy()
     X[6, 20:70] = 0
