@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
+from importlib.util import find_spec
 from typing import TypeVar
 
 _PATIENCE = 1.0  # seconds
@@ -30,8 +31,11 @@ def track(items: Sequence[Item], description: str) -> Iterator[Item]:
             from rich.progress import Progress
 
             console = Console(stderr=True)
-            silent = not (console.is_terminal or console.is_jupyter)
-            with Progress(console=console, transient=True, disable=silent) as bar:
+            silent = not (find_spec("ipywidgets") if console.is_jupyter else console.is_terminal)
+            if silent:
+                yield from items[done:]
+                return
+            with Progress(console=console, transient=True) as bar:
                 yield from bar.track(items[done:], len(items), completed=done, description=description)
     finally:
         _tracking.set(False)

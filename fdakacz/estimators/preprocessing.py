@@ -117,8 +117,8 @@ class SavitzkyGolay(CurveTransformer):
     Examples
     --------
     >>> t = np.arange(5.0)
-    >>> SavitzkyGolay(1, window=3, grid=t).fit_transform([t**2]).values.round(9)
-    array([[0., 2., 4., 6., 8.]])
+    >>> SavitzkyGolay(1, window=3, grid=t).fit_transform([t**2 + t]).values.round(9)
+    array([[1., 3., 5., 7., 9.]])
     """
 
     def __init__(self, derivative: int = 1, window: int = 11, degree: int = 2, *, grid: Any = None) -> None:

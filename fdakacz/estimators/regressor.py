@@ -18,7 +18,7 @@ from fdakacz.curves.responses import Outputs, as_groups, as_responses, as_weight
 from fdakacz.curves.terms import Layout, Term
 from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.summary import Summary, summarize
-from fdakacz.fitting.novelty import Novelty
+from fdakacz.fitting.novelty import Novelty, extrapolation
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.regression import Fit, Solver, fit_responses
 from fdakacz.fitting.rows import FewRows, training_rows
@@ -121,8 +121,8 @@ class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
 
     def novelty(self, X: Any) -> np.ndarray:
         """Return each curve's distance from the training curves: above 1 is far outside them."""
-        predictors, novelty = self._predictors(X), self.novelty_
-        return predictors.map(lambda chunk: novelty(to_host(chunk.matrix())))
+        predictors = self._predictors(X)
+        return predictors.map(partial(_novelty, self.novelty_, [fit.posterior for fit in self.fits_]))
 
     def summary(self, response: str | int = 0) -> Summary:
         """Return an account of the fit that prints itself: for one response, if there are several."""
@@ -194,3 +194,8 @@ def _prediction_variances(fits: list[Fit], chunk: Predictors) -> np.ndarray:
     pairs = zip(chunk.curves, chunk.layout.spans, strict=True)
     gaps = sum(curves.gap_variances(coefficients[span]) for curves, span in pairs)
     return gaps + np.column_stack([fit.prediction_variance(rows) for fit in fits])
+
+
+def _novelty(novelty: Novelty, posteriors: list[Posterior], chunk: Predictors) -> np.ndarray:
+    rows = to_host(chunk.matrix())
+    return np.max([novelty(rows), *(extrapolation(posterior, rows) for posterior in posteriors)], axis=0)

@@ -74,7 +74,7 @@ class Summary:
             outliers += f" and {len(self.outliers) - _LISTED_OUTLIERS} more"
         lines = [
             *(
-                (f"curve {name}", f"{grid}; β = 0 has p = {self.p_values[name]:.2g}")
+                (name, f"{grid}; β = 0 has p = {self.p_values[name]:.2g}")
                 for name, grid in self.curves.items()
             ),
             ("filled points", f"{self.filled}" if self.filled else ""),

@@ -6,6 +6,7 @@ import numpy as np
 
 from fdakacz.arrays.linalg import inverse_cholesky
 from fdakacz.curves.terms import Layout
+from fdakacz.fitting.posterior import Posterior
 
 _REFERENCE_ROWS = 128
 # Added to the covariance, as a share of the total variance: a change of shape a thousand times smaller than
@@ -13,6 +14,15 @@ _REFERENCE_ROWS = 128
 _RIDGE = 1e-6
 # "Far" is this many times the distance that 99% of training curves keep from the others.
 _MARGIN = 2.0
+# A prediction is an extrapolation once its own error is this many times the noise, and this many times that
+# of a typical new curve.
+_BEYOND_NOISE, _BEYOND_TYPICAL = 3.0, 6.0
+
+
+def extrapolation(posterior: Posterior, rows: np.ndarray) -> np.ndarray:
+    """Return each row's distance in the directions that the fit relies on, scaled so that 1 is far."""
+    limit = max(_BEYOND_NOISE**2, _BEYOND_TYPICAL**2 * posterior.edf / posterior.residual_dof)
+    return np.sqrt(posterior.leverage(posterior.data.design(rows)) / limit)
 
 
 @dataclass(frozen=True, eq=False)

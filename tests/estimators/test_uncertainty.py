@@ -56,6 +56,12 @@ def test_unusual_curves_are_flagged_and_usual_ones_are_not(meat, gasoline, regre
             assert (model.novelty(strange) > 1).all()
 
 
+def test_a_small_spike_that_ruins_a_prediction_is_flagged(meat):
+    X, y = meat.absorbance.values, meat.fat.values
+    model = fk.PenalizedRegressor().fit(X[:172], y[:172])
+    assert (model.novelty(X[172:] + 0.02 * (np.arange(100) == 40)) > 1).all()
+
+
 def test_the_summary_prints_and_is_plain_data(meat, regressor):
     summary = regressor().fit(meat.absorbance, meat.fat).summary()
     for word in ("intercept", "degrees of freedom", "noise level", "kernel", "penalty", "stopped", "β = 0"):
