@@ -86,7 +86,7 @@ CHANGES = {
 }
 
 
-def errors(task, change, repeats=2):
+def errors(task, change, repeats=4):
     """Return each estimator's RMSE on the changed task."""
     random, squares = np.random.default_rng(0), {}
     task = change.task(task, random)

@@ -47,7 +47,7 @@ def read_bare(table: Table, options: Options) -> xr.Dataset:
     if ends and not _holds_codes(table, positions[len(positions) // 2]):
         positions = [at for at in positions if at not in ends]
     if len(positions) < 2:
-        raise ValueError("found no curves: a curve needs at least two numbers in a row")
+        raise ValueError("found no curves; a curve needs at least two numbers in a row")
     header = [f"column_{at + 1}" for at in range(len(table.header))]
     table = replace(table, header=["id", *header[1:]] if table.is_text(0) else header)
     span = f"{table.header[positions[0]]}:{table.header[positions[-1]]}"
