@@ -43,6 +43,7 @@ Targets = Annotated[
 Covariates = Annotated[
     list[str] | None, _option("A scalar or categorical predictor. Repeatable.", metavar="COLUMN")
 ]
+Categories = Annotated[list[str] | None, _option("A covariate whose numbers are labels.", metavar="COLUMN")]
 Groups = Annotated[str | None, _option("The specimen or subject of each row.", metavar="COLUMN")]
 Classify = Annotated[bool, _option("Take a numeric target as class labels.", "--classify")]
 Range = Annotated[str | None, _option("Keep this part of the axis.", "--range", metavar="LOW:HIGH")]
@@ -72,6 +73,7 @@ def fit(
     data: Data,
     target: Targets = None,
     covariate: Covariates = None,
+    category: Categories = None,
     groups: Groups = None,
     classify: Classify = False,
     method: Annotated[Method | None, _option("The regressor: kaczmarz by default.")] = None,
@@ -99,7 +101,7 @@ def fit(
 
     source = inputs.Source(data, responses, layout, curves, identifier, axis, sheet, decimal)
     jobs.protect([data, responses, test, test_responses], [out, plot])
-    task = inputs.Task.of(source.read(), target, covariate, groups, classify)
+    task = inputs.Task.of(source.read(), target, covariate, groups, classify, category)
     estimator = jobs.estimator_for(task, method, kernel, robust)
     validation = None if test is None else source.like(test, test_responses)
     jobs.fit(task, inputs.steps(span, snv, derivative, window), estimator, validation, out, plot, json)
@@ -133,9 +135,10 @@ def compare(
     data: Data,
     target: Targets = None,
     covariate: Covariates = None,
+    category: Categories = None,
     groups: Groups = None,
     classify: Classify = False,
-    folds: Annotated[int, typer.Option(help="Of the cross-validation.")] = 5,
+    folds: Annotated[int | None, _option("Of the cross-validation: 5, or one per group if fewer.")] = None,
     span: Range = None,
     snv: Snv = False,
     derivative: Derivative = None,
@@ -158,6 +161,6 @@ def compare(
 
     source = inputs.Source(data, responses, layout, curves, identifier, axis, sheet, decimal)
     jobs.protect([data, responses, test, test_responses], [out, plot])
-    task = inputs.Task.of(source.read(), target, covariate, groups, classify)
+    task = inputs.Task.of(source.read(), target, covariate, groups, classify, category)
     validation = None if test is None else source.like(test, test_responses)
     jobs.compare(task, inputs.steps(span, snv, derivative, window), folds, validation, out, plot, json)

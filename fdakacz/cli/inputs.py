@@ -10,6 +10,7 @@ import xarray as xr
 
 import fdakacz as fk
 from fdakacz.cli import remark
+from fdakacz.curves.terms import refuse_mistyped_numbers
 from fdakacz.io.datasets import DATASETS
 
 
@@ -65,6 +66,7 @@ class Task:
         covariates: list[str] | None,
         groups: str | None,
         classify: bool,
+        categories: list[str] | None = None,
     ) -> "Task":
         """Pick the named columns. No other column is used, since it may well be another response."""
         columns = [str(name) for name in data if data[name].ndim == 1]
@@ -75,6 +77,9 @@ class Task:
             _names(targets, columns, "--target"),
             _names(covariates or [], columns, "--covariate"),
         )
+        coded = _names(categories or [], columns, "--category")
+        data = data.assign({name: _as_labels(data[name]) for name in coded})
+        covariates += [name for name in coded if name not in covariates]
         known = np.all([data[name].notnull() for name in targets], axis=0)
         if not known.any():
             raise ValueError(f"no sample has a value for {' and '.join(targets)}; name another --target")
@@ -82,18 +87,14 @@ class Task:
             remark(f"left out {np.sum(~known)} of {len(known)} samples that lack {' or '.join(targets)}")
             data = data.isel(sample=np.flatnonzero(known))
         y = data[targets]
-        for name in covariates + ([] if classify else targets):
-            if data[name].dtype.kind in "OUS":
-                _refuse_mistyped_numbers(data[name])
+        for name in [] if classify else targets:
+            if y[name].dtype.kind in "OUS":
+                refuse_mistyped_numbers(name, y[name].values)
         classify = classify or any(y[name].dtype.kind in "OUSb" for name in targets)
         if classify:
             if len(targets) > 1:
                 raise ValueError("a class label cannot be fitted along with other targets; pass one --target")
-            y = y.map(
-                lambda labels: labels.copy(
-                    data=[f"{v:.15g}" if isinstance(v, float) else str(v) for v in labels.values.tolist()]
-                )
-            )
+            y = y.map(_as_labels)
         labels = None
         if groups is not None:
             identifier = str(data["sample"].attrs.get("long_name", "sample"))
@@ -118,16 +119,12 @@ class Task:
             raise ValueError(f"in the test file {source.data}, {error}") from error
 
 
-def _refuse_mistyped_numbers(column: xr.DataArray) -> None:
-    """One cell such as "<0.5" makes a column text, which must not turn its numbers into labels."""
-    cells = column.fillna("0").values.astype(str)
-    numeric = np.array([bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells])
-    if numeric.mean() > 0.5 and not numeric.all():
-        row = numeric.argmin()
-        raise ValueError(
-            f"{column.name} is {str(cells[row])!r} for sample {column['sample'].values[row]}, among numbers; "
-            "correct that cell or, if these are labels, start each with a letter"
-        )
+def _as_labels(column: xr.DataArray) -> xr.DataArray:
+    cells = column.values.tolist()
+    labels = [
+        cell if cell != cell else f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in cells
+    ]
+    return column.copy(data=np.array(labels, dtype=object))
 
 
 def _names(words: list[str], columns: list[str], option: str) -> list[str]:

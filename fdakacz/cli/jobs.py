@@ -141,7 +141,7 @@ def predict(path: Path, source: Source, level: float, out: Path | None, as_json:
 def compare(
     task: Task,
     steps: list[Any],
-    folds: int,
+    folds: int | None,
     test: Source | None,
     out: Path | None,
     plot: Path | None,
@@ -156,6 +156,8 @@ def compare(
     for step in steps:  # each acts on one curve at a time, so no fold learns from another
         X = step.fit_transform(X)
     results = {}
+    if folds is None:
+        folds = 5 if task.groups is None else min(5, len(pd.unique(task.groups)))
     for name in task.targets:
         result = results[name] = fk.compare(
             X, task.y[name], default_estimators(task.classify), cv=folds, groups=task.groups

@@ -1,6 +1,7 @@
 """From the user's container to values and a grid: arrays, pandas, xarray and scikit-fda."""
 
 import sys
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,12 +10,14 @@ from array_api_compat import is_dask_array
 
 from fdakacz.arrays.chunks import Source
 from fdakacz.arrays.namespace import on_device
-from fdakacz.curves.gaps import bridge
+from fdakacz.curves.gaps import WIDEST_GAP, GapWarning, bridge, widest_gap
 from fdakacz.curves.grid import Axis, Grid, as_numbers
 
 # Curves with no common grid are evaluated at this many even points, or at twice as many as a typical
 # ragged curve has.
 _EVALUATION_POINTS = 201
+# A handful of visits at random times leaves wide stretches by nature, so ragged curves get more slack.
+_WIDEST_RAGGED_GAP = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +106,7 @@ def _check_values(values: Source) -> None:
     if len(shape) not in (2, 3):
         raise ValueError(
             f"X has shape {shape} but must have one row per curve: (n, points), or (n, height, width) for "
-            "images. Reshape your data: one curve is X.reshape(1, -1), or frame.iloc[[row]]"
+            "images. Reshape your data: one curve is X.reshape(1, -1), X.iloc[[0]] or X.isel(sample=[0])"
         )
     if np.isnan(shape[0]):
         raise ValueError("X has an unknown number of rows; call X.compute_chunk_sizes() first")
@@ -137,8 +140,8 @@ def _from_frame(frame: Any) -> Unpacked:
 
 
 def _positions(labels: Any) -> Any:
-    """Return the numbers in labels such as "850" or "nm850", ISO dates as they are, or else None."""
-    if labels.str.match(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d").all():
+    """Return the numbers in labels such as "850" or "nm850", dates and times as they are, or else None."""
+    if labels.str.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?$").all():
         return labels
     parts = labels.str.extract(r"^(\D*?)((?:^-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(\D*|\D*-1)$")
     patterns = parts[0] + "#" + parts[2]
@@ -224,7 +227,7 @@ def _from_ragged(
         wanted = Grid((union if len(union) <= size else replace(union, stored=even),))
     axis = replace(wanted.axes[0], stored=wanted.axes[0].points)
     ids = range(len(points)) if unpacked.ids is None else unpacked.ids
-    curves = np.empty((len(points), len(axis)))
+    curves, sparse = np.empty((len(points), len(axis))), []
     for row, (name, t, x) in enumerate(zip(ids, points, values, strict=True)):
         seen = ~(np.isnan(t) | np.isnan(x))
         distinct, first = np.unique(t[seen], return_index=True)
@@ -232,5 +235,10 @@ def _from_ragged(
             raise ValueError(
                 f"curve {name} repeats a point or holds infinity; keep one finite value per point"
             )
-        curves[row] = bridge(distinct, x[seen][None, first].astype(float), axis, name)[0]
+        curves[row] = bridge(distinct, x[seen][None, first].astype(float), axis, name, _WIDEST_RAGGED_GAP)[0]
+        if widest_gap(distinct, axis)[0] > WIDEST_GAP:
+            sparse.append(name)
+    if sparse:
+        message = f"bridged a stretch of over {WIDEST_GAP:.0%} of the domain in {len(sparse)} curves"
+        warnings.warn(f"{message}, first in curve {sparse[0]}", GapWarning, stacklevel=2)
     return replace(unpacked, values=curves, grid=Grid((axis,)))

@@ -49,19 +49,26 @@ def _is_smooth(points: np.ndarray, values: np.ndarray) -> np.ndarray:
     return 2 * np.linalg.norm(cubic, axis=1) < np.linalg.norm(line, axis=1)
 
 
-def bridge(points: np.ndarray, values: np.ndarray, axis: Axis, name: object) -> np.ndarray:
-    """Return curves that share some increasing ``points`` on the whole axis, or refuse, naming one."""
+def widest_gap(points: np.ndarray, axis: Axis) -> tuple[float, float, float]:
+    """Return the widest stretch of the axis without one of the points: its share, its start and its end."""
     first, last = axis.points[[0, -1]]
     edges = np.concatenate([[-np.inf], points, [np.inf]])
     # A stretch with no point of the axis inside it is the grid's own spacing, not a gap.
     skips = np.searchsorted(axis.points, edges[1:]) > np.searchsorted(axis.points, edges[:-1], side="right")
     edges = np.clip(edges, first, last)
     widths = np.diff(edges) * skips
-    if len(points) < 2 or widths.max() > WIDEST_GAP * (last - first):
-        start, end = map(axis.spell, edges[widths.argmax() :][:2])
+    return widths.max() / (last - first), edges[widths.argmax()], edges[widths.argmax() + 1]
+
+
+def bridge(
+    points: np.ndarray, values: np.ndarray, axis: Axis, name: object, limit: float = WIDEST_GAP
+) -> np.ndarray:
+    """Return curves that share some increasing ``points`` on the whole axis, or refuse, naming one."""
+    share, start, end = widest_gap(points, axis)
+    if len(points) < 2 or share > limit:
         raise ValueError(
-            f"curve {name} has no value (NaN) between {start} and {end}, but gaps are filled only up to "
-            f"{WIDEST_GAP:.0%} of the domain; drop that curve, or use a shorter range"
+            f"curve {name} has no value (NaN) between {axis.spell(start)} and {axis.spell(end)}, but gaps "
+            f"are filled only up to {limit:.0%} of the domain, from two or more points; drop that curve"
         )
     return interpolate(points, values, axis.points)
 
@@ -106,7 +113,8 @@ def require_cover(given: Grid, wanted: Grid) -> None:
         starts, ends = have.points[0] - steps[0] / 2, have.points[-1] + steps[-1] / 2
         if have.kind != want.kind or starts > want.points[0] or ends < want.points[-1]:
             raise ValueError(
-                f"the curves run from {have.extent} but must cover {want.extent}; "
+                f"the curves run from {have.extent}{have.units and ' '}{have.units} but must cover "
+                f"{want.extent}{want.units and ' '}{want.units}; "
                 "pass curves over that whole range, in the same units, or fit on the range that they share"
             )
 

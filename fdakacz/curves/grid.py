@@ -48,7 +48,9 @@ def _as_times(labels: np.ndarray) -> np.ndarray:
         times = pd.to_datetime(flat, format="ISO8601", utc=True).tz_localize(None)
     except (TypeError, ValueError):
         try:
-            times = pd.to_timedelta(flat.astype(str))
+            times = pd.to_timedelta(
+                pd.Series(flat.astype(str)).str.replace(r"^\d+:\d\d$", r"\g<0>:00", regex=True)
+            )
         except ValueError:
             raise ValueError(
                 f"the grid holds {str(flat[0])!r} but must hold numbers, dates or times; convert its labels"

@@ -66,10 +66,16 @@ def per_sample(values: Any, predictors: Predictors, name: str, table: bool = Fal
     index: Any = values.indexes.get(values.dims[0]) if labelled else getattr(values, "index", None)
     if not is_instance(index, "pandas", "Index") or not index.is_unique or np.array_equal(index, ids):
         return array
-    rows = index.get_indexer(ids)
+    # A file's identifiers are text, where pandas would have read numbers.
+    rows = (
+        index.map(str).get_indexer(ids.astype(str))
+        if (ids.dtype.kind in "OU") != (index.dtype.kind in "OU")
+        else index.get_indexer(ids)
+    )
     if np.array_equal(np.sort(rows), np.arange(len(rows))):
         return array[rows]
-    if labelled:
+    counted = np.array_equal(index, np.arange(len(index)))
+    if labelled or (not counted and np.mean(rows >= 0) > 0.5):
         raise ValueError(
             f"{name} has no entry for sample {ids[rows.argmin()]}; give it the identifiers of X, "
             "or pass its .values to match by position"

@@ -9,6 +9,19 @@ import numpy as np
 from fdakacz.curves.grid import Grid
 
 
+def refuse_mistyped_numbers(name: str, values: np.ndarray) -> None:
+    """One cell such as "<0.5" makes a column text, which must not turn its numbers into labels."""
+    import pandas as pd
+
+    distinct = pd.Series(pd.unique(values)).dropna().astype(str)
+    words = distinct[pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").isna()]
+    if 0 < len(words) < len(distinct) / 3:
+        raise ValueError(
+            f"{name} holds {words.iloc[0]!r} among numbers; correct that value or, if these are labels, "
+            "start each with a letter"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """One curve per sample. ``columns`` are a DataFrame's column names, in its order."""
@@ -32,6 +45,7 @@ class Covariate:
         """Take numbers as they are, and anything else as categories."""
         if values.dtype.kind in "fiub":
             return cls(name)
+        refuse_mistyped_numbers(name, values)
         levels = tuple(np.unique(values.astype(str)).tolist())
         if len(levels) > max(len(values) / 2, 2):
             raise ValueError(

@@ -101,7 +101,7 @@ def summarize(estimator: str, fit: Fit, layout: Layout, response: str, units: st
     outliers, downweighted = [], 0
     if diagnostics is not None:
         order = np.argsort(-np.abs(diagnostics.studentized))
-        outliers = diagnostics.ids[order[diagnostics.outlier[order]]].tolist()
+        outliers = list(dict.fromkeys(diagnostics.ids[order[diagnostics.outlier[order]]].tolist()))
         downweighted = int(np.count_nonzero(diagnostics.trust < 1))
     return Summary(
         estimator=estimator,

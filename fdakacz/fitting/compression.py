@@ -22,8 +22,8 @@ def effective_count(weights: np.ndarray, layout: Layout) -> float:
     if weights.min() == weights.max():
         return len(weights)
     full = _FULL_WEIGHT * np.quantile(weights, 0.25, weights=weights, method="inverted_cdf")
-    least = min(np.count_nonzero(weights), 2 + len(layout.covariate_columns))
-    return float(max(np.minimum(weights / full, 1).sum(), least))
+    least = min(int(np.count_nonzero(weights)), 2 + len(layout.covariate_columns))
+    return max(float(np.minimum(weights / full, 1).sum()), least)
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,6 +81,8 @@ def _evidence(table: Table, axis: int, down: Family, family: Family | None) -> t
     for_rows = for_rows or labelled or (nameless and len(rest) > len(family.marks))
     # Rows 1990, 1991, ... by columns V1, V2, ... could be read either way, whatever the corner says.
     vague = row_numbers or (consecutive and nameless and not (name and labelled))
+    # Dated rows with named columns beside a labelled axis are samples.
+    vague = vague or (down.kind == "date" and labelled and len(rest) > len(family.marks))
     like_axis = regular and not vague and (names_axis(name) or not name)
     return for_rows, like_axis or names_samples(family.prefix)
 

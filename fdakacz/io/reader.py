@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ ARRAY_READERS = {".mat": read_matlab, ".npy": read_npy} | dict.fromkeys(
 
 
 def read_curves(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | pd.DataFrame,
     *,
     responses: str | os.PathLike[str] | None = None,
     layout: str | None = None,
@@ -44,9 +45,9 @@ def read_curves(
 
     Parameters
     ----------
-    path : path
+    path : path or DataFrame
         A text table, a workbook or a MAT-file, which are read into memory; or a netCDF file, a Zarr store
-        or a .npy matrix, which stay on disk.
+        or a .npy matrix, which stay on disk. A DataFrame is read as its CSV file would be.
     responses : path, optional
         A second table, or a .npy array, with more variables. Its rows are matched by identifier if both
         files have one, and otherwise by order.
@@ -88,6 +89,10 @@ def read_curves(
     names = curves.split(",") if isinstance(curves, str) else curves or ()
     options = Options(layout, tuple(dict.fromkeys(map(text, names))), id, axis, sheet, decimal)
 
+    if isinstance(path, pd.DataFrame):
+        with TemporaryDirectory() as folder:
+            path.to_csv(copy := Path(folder, "DataFrame"), index=any(path.index.names))
+            return read_curves(copy, responses=responses, layout=layout, curves=curves, id=id, axis=axis)
     with _reading(path) as source:
         reader = read_zarr if source.is_dir() else ARRAY_READERS.get(source.suffix.lower())
         data = reader(source, options) if reader else read_layout(_read_table(source, options), options)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -79,6 +80,11 @@ class Periodic(Kernel):
 
     def __post_init__(self) -> None:
         _require_positive(order=self.order, period=self.period)
+        if self.period > 4:
+            raise ValueError(
+                f"period is {self.period} but counts lengths of the domain; for half-hours from 00:00 to "
+                "23:30 of a day, pass 24 / 23.5"
+            )
 
     def embedding(self, points: np.ndarray) -> Embedding:
         weights, cycle = trapezoid_weights(points), self.period * (len(points) - 1)
@@ -177,5 +183,5 @@ def _factor(kernel: Callable[[np.ndarray, np.ndarray], np.ndarray], points: np.n
 
 def _require_positive(**parameters: float) -> None:
     for name, value in parameters.items():
-        if not 0 < value < np.inf:
+        if not isinstance(value, Real) or not 0 < float(value) < np.inf:
             raise ValueError(f"{name} is {value!r} but must be a positive number")

@@ -78,6 +78,14 @@ def test_several_targets_a_covariate_and_a_test_set(run, table):
     )
 
 
+def test_numbered_batches_can_be_categories(run, table):
+    table.assign(batch=np.arange(215) % 3 + 1).to_csv("batches.csv", index=False)
+    assert (
+        "batch[3]" in run("fit batches.csv --target fat --category batch --test batches.csv --out m.npz").out
+    )
+    assert len(run("predict m.npz batches.csv").out.splitlines()) == 216
+
+
 def test_missing_responses_and_points_are_reported(run):
     streams = run("fit dti --target pasat --covariate sex --groups subject --method penalized")
     assert "left out 42 of 382" in streams.err
@@ -115,7 +123,7 @@ def test_a_class_label_gets_the_classifier(run, table):
         ("fit train.csv --target fat --plot a.doc", ".png"),
         ("fit train.csv --target fat --range 5", "LOW:HIGH"),
         ("fit train.csv --target fat --layout tall", "--layout tall"),
-        ("fit typo.csv --target fat", "'<0.5' for sample 003"),
+        ("fit typo.csv --target fat", "fat holds '<0.5' among numbers"),
         ("compare train.csv --target fat --folds 1", "from 2"),
         ("predict train.csv train.csv", "not an fdakacz model file"),
     ],

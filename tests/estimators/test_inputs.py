@@ -115,6 +115,34 @@ def test_pandas_objects_are_matched_by_index_in_fit_and_score(simulated):
         assert fk.PenalizedRegressor().fit(frame, shuffled).score(frame, shuffled) > 0.95
 
 
+def test_clock_times_in_a_frames_columns_are_an_axis(simulated):
+    X, y, _ = simulated
+    frame = pd.DataFrame(X, columns=[f"{k // 2}:{30 * (k % 2):02}" for k in range(31)])
+    model = fk.PenalizedRegressor().fit(frame.sort_index(axis=1), y)
+    assert model.slope_("8:30") == pytest.approx(
+        fk.PenalizedRegressor(grid=np.arange(31) / 2).fit(X, y).slope_(8.5)
+    )
+
+
+def test_a_long_table_of_irregular_visits_is_fitted_and_matched_by_patient():
+    generator = np.random.default_rng(0)
+    visits = pd.DataFrame(
+        {"patient": np.repeat(np.arange(1001, 1151), 7), "month": generator.uniform(0, 24, 1050)}
+    )
+    level = pd.Series(generator.normal(size=150), range(1001, 1151))
+    curves = fk.read_curves(visits.assign(pressure=level[visits.patient].values + visits.month / 24)).curves
+    with pytest.warns(fk.GapWarning, match="over 33% of the domain"):
+        assert fk.PenalizedRegressor().fit(curves, level.sort_values()).score(curves, level.values) > 0.98
+    with pytest.warns(fk.GapWarning), pytest.raises(ValueError, match="no entry for sample 1001"):
+        fk.PenalizedRegressor().fit(curves, level.rename({1001: 2001}))
+
+
+def test_a_word_among_a_covariates_numbers_is_refused(meat):
+    ages = np.where(np.arange(215) == 3, "unknown", np.arange(215) % 40)
+    with pytest.raises(ValueError, match="age holds 'unknown' among numbers"):
+        fk.PenalizedRegressor().fit(meat[["absorbance"]].assign(age=("sample", ages)), meat.fat)
+
+
 def test_a_masked_response_is_missing(simulated):
     X, y, _ = simulated
     with pytest.raises(ValueError, match="NaN or infinite"):

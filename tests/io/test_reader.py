@@ -503,3 +503,9 @@ def test_replicate_scans_share_their_response(read):
 def test_responses_that_do_not_match_are_refused(read, content, responses, message):
     with pytest.raises(ValueError, match=r"y\.csv: .*" + message):
         read(content, responses)
+
+
+def test_dated_samples_with_a_response_are_rows(tmp_path):
+    rows = [f"2024-03-0{day},{day**2},0.5,0.6,0.{day},0.4,0.3" for day in range(1, 8)]
+    (tmp_path / "dated.csv").write_text("\n".join(["date,protein,1400,1450,1500,1550,1600", *rows]))
+    assert read_curves(tmp_path / "dated.csv").curves.shape == (7, 5)
