@@ -167,7 +167,12 @@ class _Sketch:
         # New rows leave more than the pilot's own, on which the loadings were fitted.
         fitted = len(loadings) + len(minor_loadings)
         inflation = np.sqrt((len(rows) + fitted) / (len(rows) - fitted))
-        spreads = [np.sqrt(np.einsum("ij,ij->j", view, view)) for view in (noise, _frequencies(noise))]
+        spreads = []
+        for view in (np.asarray, _frequencies):
+            variances = np.sum(view(noise) ** 2, axis=0)
+            # Inside the leading directions the pilot leaves nothing, but new rows do.
+            inside = np.sum(view(leading / sizes[:, None]) ** 2, axis=0)
+            spreads.append(np.sqrt(variances + inside * np.median(variances)))
         deviations = np.maximum(inflation * np.array(spreads), _ROUNDING * sizes[0])
         return cls(directions, loadings, minor_directions, minor_loadings, deviations)
 
