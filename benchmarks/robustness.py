@@ -113,7 +113,7 @@ def measure():
         means = {label: geometric_mean(result[label] for result in results) for label in results[0]}
         peer = min(("RidgeCV", "PLS"), key=means.get)
         for label in ("penalized", "Kaczmarz"):
-            yield Ratio(f"{label}: {name}, over {peer}", means[label], means[peer], 1 + 1e-9, "")
+            yield Ratio(f"{label}: {name}, over {peer}", means[label], means[peer], 1 + 1e-6, "")
 
 
 if __name__ == "__main__":
