@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from fdakacz.arrays.namespace import on_device, to_host
+from fdakacz.arrays.namespace import like, on_device, to_host
 from fdakacz.curves.predictors import Predictors
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.rows import Rows
@@ -21,6 +22,9 @@ _TEXTBOOK: dict[str, Any] = {"order": "shuffled", "step": 1.0, "average": "tail"
 _STEPS, _PASSES = 20_000, 4
 # The whitened system's eigenvalues stop here: such a direction is fitted to ten digits.
 _STIFFEST = 40.0
+# Below this share of the response's variance the noise counts as none, and a first run fits the directions
+# that are sure to be fitted in full.
+_NOISELESS = 1e-5
 _DEVICE_UPDATES = 200  # mini-batches in a run on a device, where each costs a few kernel launches
 
 
@@ -73,7 +77,13 @@ def iterate_whitened(
     step = min(travel / max(passes, 1e-6), 1.0) * (update.size if isinstance(update, MiniBatch) else 1)
     defaults: dict[str, Any] = {"step": step, "passes": passes, "average": "tail"}
     weights = None if isinstance(order, str) and order == "norm" else norms
-    solution = kaczmarz(Z, system.targets, weights=weights, tolerance=None, **(defaults | settings))
+    run = partial(kaczmarz, y=system.targets, weights=weights, tolerance=None, **(defaults | settings))
+    start = np.zeros(Z.shape[1])
+    if posterior.noise_variance < _NOISELESS * np.mean(system.targets**2):
+        # The first large residuals spill into the weak directions, and would outweigh so little noise.
+        stiff = to_host(array_namespace(Z).sum(Z * Z, axis=0)) > _STIFFEST / 4
+        start = to_host(run(Z * like(stiff, Z)).x)
+    solution = run(Z, start=start)
     solution = _finished(replace(solution, x=to_host(solution.x)), len(norms))
     return posterior.data.coefficients(system.columns @ solution.x), solution
 

@@ -172,6 +172,12 @@ def test_without_noise_the_fit_is_exact(meat, regressor):
     assert error(regressor, X, y) < 1e-5 * y.std()
 
 
+def test_without_noise_kaczmarz_is_as_exact_as_the_direct_solve(meat):
+    X = meat.absorbance.values
+    y = np.trapezoid(X * np.sin(np.linspace(0, 9, 100)))
+    assert error(fk.KaczmarzRegressor, X, y) < 2 * error(fk.PenalizedRegressor, X, y)
+
+
 def test_twenty_curves_of_3000_points_fit(regressor):
     design = fk.theory.hall_horowitz(points=3000)
     X, y = design.sample(20)
