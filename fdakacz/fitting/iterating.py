@@ -82,8 +82,8 @@ def iterate_whitened(
     if posterior.noise_variance < _NOISELESS * np.mean(system.targets**2):
         # The first large residuals spill into the weak directions, and would outweigh so little noise.
         stiff = to_host(array_namespace(Z).sum(Z * Z, axis=0)) > _STIFFEST / 4
-        start = to_host(run(Z * like(stiff, Z)).x)
-    solution = run(Z, start=start)
+        start = to_host(run(A=Z * like(stiff, Z)).x)
+    solution = run(A=Z, start=start)
     solution = _finished(replace(solution, x=to_host(solution.x)), len(norms))
     return posterior.data.coefficients(system.columns @ solution.x), solution
 
