@@ -57,11 +57,7 @@ def fit(
     as_json: bool,
 ) -> None:
     """Fit, save, draw and report."""
-    _check_figure(plot)
-    validation = None if test is None else task.validation(test)
-    X = task.X
-    for step in steps:
-        X = step.fit_transform(X)
+    X, validation = _prepare(task, steps, test, plot)
     estimator.fit(X, task.y if len(task.targets) > 1 else task.y[task.targets[0]], groups=task.groups)
     model = _chain(steps, estimator)
     if out is not None:
@@ -150,11 +146,8 @@ def compare(
     """Cross-validate the default estimators on each target."""
     from fdakacz.comparison import default_estimators
 
-    _check_figure(plot)
-    validation = None if test is None else task.validation(test)
-    X = task.X
-    for step in steps:  # each acts on one curve at a time, so no fold learns from another
-        X = step.fit_transform(X)
+    # Each step acts on one curve at a time, so no fold learns from another.
+    X, validation = _prepare(task, steps, test, plot)
     results = {}
     if folds is None:
         folds = 5 if task.groups is None else min(5, len(pd.unique(task.groups)))
@@ -180,6 +173,16 @@ def compare(
             _save_figure(result.plot().figure, plot.with_stem(plot.stem + suffix))
 
 
+def _prepare(task: Task, steps: list[Any], test: Source | None, plot: Path | None) -> tuple[Any, Task | None]:
+    """Return the preprocessed curves and the validation set, after the checks that need no fit."""
+    if plot is not None and plot.suffix.lower() not in _FIGURES:
+        raise ValueError(f"--plot is {plot} but must end in one of {', '.join(_FIGURES)}")
+    X, validation = task.X, None if test is None else task.validation(test)
+    for step in steps:
+        X = step.fit_transform(X)
+    return X, validation
+
+
 def _chain(steps: list[Any], estimator: Any) -> Any:
     if not steps:
         return estimator
@@ -203,11 +206,6 @@ def _print(result: Any, text: str, as_json: bool) -> None:
     # JSON has no NaN or infinity: reading them back as None turns them into null.
     plain = json.loads(json.dumps(result, default=str), parse_constant=lambda _: None)
     print(json.dumps(plain, indent=2) if as_json else text)
-
-
-def _check_figure(path: Path | None) -> None:
-    if path is not None and path.suffix.lower() not in _FIGURES:
-        raise ValueError(f"--plot is {path} but must end in one of {', '.join(_FIGURES)}")
 
 
 def _draw_slopes(estimator: Any) -> Any:

@@ -95,9 +95,7 @@ class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
 
     def _training_curves(self, span: slice) -> tuple[np.ndarray, np.ndarray]:
         data = self.fits_[0].posterior.data
-        return data.centre[span], np.vstack([data.loadings, data.factor])[:, 1:][:, span] / np.sqrt(
-            data.count
-        )
+        return data.centre[span], data.unprojected()[:, 1:][:, span] / np.sqrt(data.count)
 
     def predict(self, X: Any) -> Any:
         """Return α + ∫Xβ, of shape (n,) or (n, responses). Curves on another grid are aligned first."""

@@ -99,6 +99,10 @@ class Compressed:
     def dof(self) -> float:
         return self.count - self.fixed.shape[1]
 
+    def unprojected(self) -> np.ndarray:
+        """Return a table with the Gram matrix of the rows before any column was projected out."""
+        return np.vstack([self.loadings, self.factor])
+
     def response(self, column: int) -> "Compressed":
         """Return the problem for one response."""
         one = [column]

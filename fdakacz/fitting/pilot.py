@@ -49,14 +49,9 @@ def directions(pilot: Posterior, growth: float) -> tuple[np.ndarray, np.ndarray]
 
     The columns start with the unpenalized ones, and are orthonormal over the pilot.
     """
-    columns, shares = pilot.basis(least=1e-3 / max(growth, 1))
-    penalties = np.maximum(1 - shares, 0) / shares
-    fitted = growth / (growth + penalties)
-    # Leaving a direction at its prior costs fitted²/(1 − fitted), in units of σ²/n.
-    costs = fitted**2 / np.maximum(1 - fitted, np.finfo(float).eps)
-    needed = np.cumsum(costs[::-1])[::-1] > _TOLERANCE * fitted.sum()
-    columns = np.hstack([pilot.data.fixed, columns[:, needed] / np.sqrt(shares[needed])])
-    return columns, np.concatenate([np.zeros(pilot.data.fixed.shape[1]), penalties[needed]])
+    columns, shares = pilot.worth_fitting(growth, 1e-3 / max(growth, 1), _TOLERANCE)
+    fixed, penalties = pilot.data.fixed, np.maximum(1 - shares, 0) / shares
+    return np.hstack([fixed, columns / np.sqrt(shares)]), np.append(np.zeros(fixed.shape[1]), penalties)
 
 
 def centred(coefficients: np.ndarray, data: Compressed) -> np.ndarray:

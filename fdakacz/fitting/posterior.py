@@ -161,6 +161,18 @@ class Posterior:
         _, singular, right = truncated_svd(self.data.factor @ columns, np.sqrt(least))
         return self.data.adjusted(columns @ right.T), np.minimum(singular**2, 1)
 
+    def worth_fitting(self, growth: float, least: float, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the part of `basis` that ``growth`` times as many rows would need.
+
+        What is left out adds at most ``tolerance`` times the exact fit's own risk.
+        """
+        columns, shares = self.basis(least)
+        ratios = growth * shares / np.maximum(1 - shares, np.finfo(float).eps)
+        fitted = ratios / (1 + ratios)
+        # Leaving a direction at its prior, not its posterior, costs ratio × fitted in units of σ²/n.
+        needed = np.cumsum((ratios * fitted)[::-1])[::-1] > tolerance * fitted.sum()
+        return columns[:, needed], shares[needed]
+
     def _draw(self, part: Component, count: int, generator: np.random.Generator) -> np.ndarray:
         penalized, fixed = part.embedding.lift(part.draw(count, generator)).T, self.data.fixed
         return self.data.adjusted(penalized) + fixed @ generator.standard_normal((fixed.shape[1], count))

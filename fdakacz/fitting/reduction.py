@@ -113,7 +113,7 @@ def reduce_and_fit(
 def _spectrum(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
     """Return U and SVᵀ above the curves' noise, and the largest singular value of noise, or None if rough."""
     height, width = curves.shape
-    for rank in (rank for rank in _RANKS if rank <= min(width, height + 24) // 4):
+    for rank in (rank for rank in _RANKS if rank <= width // 4):
         low = randomized_svd(curves, rank, power_steps=0 if rank > _RANKS[0] else 1)
         total = np.sum(low.values**2) / max(1 - low.error**2, np.finfo(float).eps)
         deviation = low.error * np.sqrt(total / ((height - rank) * (width - rank)))
@@ -126,12 +126,8 @@ def _spectrum(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None
 
 def _needed(pilot: Posterior, growth: float) -> np.ndarray:
     """Return the directions that the pilot's kernel would fit, given ``growth`` times as many rows."""
-    columns, leverages = pilot.basis(least=0.01 / growth)
-    ratios = growth * leverages / np.maximum(1 - leverages, np.finfo(float).eps)
-    fitted = ratios / (1 + ratios)
-    # Leaving a direction at its prior, not its posterior, costs ratio × fitted in units of σ²/n.
-    tails = np.cumsum((ratios * fitted)[::-1])[::-1]
-    return np.hstack([pilot.data.fixed[1:], columns[1:, tails > _TOLERANCE * fitted.sum()]])
+    columns, _ = pilot.worth_fitting(growth, 0.01 / growth, _TOLERANCE)
+    return np.hstack([pilot.data.fixed, columns])[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,9 +232,8 @@ def _beyond_noise(series: np.ndarray) -> bool:
     squares, run = series**2, 1
     surprise = np.log((1 + 6 * series.size) / _FALSE_ALARMS)
     while len(squares):
-        if (
-            not squares.max() <= run + 2 * np.sqrt(run * surprise) + 2 * surprise
-        ):  # Laurent and Massart (2000)
+        # The bound of Laurent and Massart (2000) on a sum of squares.
+        if not squares.max() <= run + 2 * np.sqrt(run * surprise) + 2 * surprise:
             return True
         if len(squares) == 1:
             break

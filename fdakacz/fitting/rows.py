@@ -31,9 +31,8 @@ MOST_ENTRIES = 400_000_000
 # So many probes estimate the leverage of each of many rows. It is then worked out for those above this
 # multiple of the mean, or above this value.
 _PROBES, _ODD, _HIGH = 3, 30, 0.05
-_UNFITTED = (
-    3e-3  # each direction costs a share of a pass, and one fitted less than this adds 1e-5 σ²/n of risk
-)
+# Each direction costs a share of a pass, and one fitted less than this adds 1e-5 σ²/n of risk.
+_UNFITTED = 3e-3
 _CHUNK = 2000  # rows, when a criterion has to read them again
 
 
@@ -88,8 +87,11 @@ class FewRows:
         sample = replace(self.sample.response(column), weights=self.sample.weights * trust)
         return replace(self, original=self.original.response(column), sample=sample)
 
+    def compress(self) -> Compressed:
+        return self.sample.compress(self.layout)
+
     def fit(self, smoothing: Smoothing) -> list[tuple[Posterior, Criterion]]:
-        return list(smoothing.fit(self.sample.compress(self.layout), self.layout, lambda: [self.sample]))
+        return list(smoothing.fit(self.compress(), self.layout, lambda: [self.sample]))
 
     def studentized(
         self, posterior: Posterior, column: int, trust: np.ndarray
@@ -137,16 +139,22 @@ class ManyRows:
         kept = [reduced.response(column) for reduced in self.reduced if trust.min() == 1]
         return replace(self, targets=self.targets[:, [column]], weights=self.weights * trust, reduced=kept)
 
+    def compress(self) -> Compressed:
+        """Return the exact problem, by reading all the rows into memory."""
+        usable, layout = np.flatnonzero(self.weights), self.predictors.layout
+        require_factorable(len(usable), layout.width)
+        return self._sample(usable).compress(layout)
+
     def fit(self, smoothing: Smoothing) -> list[tuple[Posterior, Criterion]]:
         layout, count = self.predictors.layout, int(np.count_nonzero(self.weights))
         outcome = reduce_and_fit(self.predictors, self.targets, self.weights, self.original, smoothing)
         self.reduced[:] = outcome[1:] if outcome else []
         if outcome:
             return outcome[0]
-        require_factorable(min(count, layout.width), layout.width)
         if count < layout.width:
-            data = self._sample(np.flatnonzero(self.weights)).compress(layout)
+            data = self.compress()
         else:
+            require_factorable(layout.width, layout.width)
             data = Compressed.from_moments(
                 moments(self.predictors, self.targets, self.weights),
                 layout,

@@ -13,7 +13,7 @@ from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.posterior import Posterior
-from fdakacz.fitting.rows import FewRows, Rows, require_factorable
+from fdakacz.fitting.rows import Rows
 from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Criterion, Smoothing
 from fdakacz.sketching.checks import require_choice, require_count
@@ -71,12 +71,7 @@ class ReducedSmoothing(Smoothing):
 
     def recover(self, rows: Rows, posterior: Posterior) -> tuple[np.ndarray, Solution]:
         """Return the coefficients of the full problem, at a stated kernel and the posterior's penalty."""
-        if isinstance(rows, FewRows):
-            data = rows.sample.compress(rows.layout)
-        else:
-            kept, layout = np.flatnonzero(rows.weights), rows.predictors.layout
-            require_factorable(len(kept), layout.width)
-            data = Sample(rows.predictors.take(kept), rows.targets[kept], rows.weights[kept]).compress(layout)
+        data = rows.compress()
         if (null_space := posterior.data.fixed[:, data.fixed.shape[1] :]).size:
             data = data.unpenalize(null_space)
         (part,) = posterior.components

@@ -71,7 +71,7 @@ class Whitening:
     def of(cls, pilot: Posterior, iterate: np.ndarray, growth: float, final_growth: float) -> "Whitening":
         """Return the kernel for a stream of ``growth`` times the pilot, to serve until ``final_growth``."""
         data, (columns, penalties) = pilot.data, directions(pilot, final_growth)
-        table, unit = np.vstack([data.loadings, data.factor]), float(data.weight)
+        table, unit = data.unprojected(), float(data.weight)
         scores = table @ columns
         residuals = np.append(data.fitted, data.targets) - table @ centred(iterate, data)
         columns[0] -= data.centre @ columns[1:]
@@ -138,7 +138,7 @@ class Whitening:
         share of the small step from the iterate to the solution.
         """
         count = weight / self.unit
-        table = np.sqrt(count / sample.count) * np.vstack([sample.loadings, sample.factor])
+        table = np.sqrt(count / sample.count) * sample.unprojected()
         columns = self.columns.copy()
         columns[0] += sample.centre @ columns[1:]
         # Stretch the table along the columns until its scores have the stream's gram.

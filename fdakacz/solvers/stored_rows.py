@@ -4,34 +4,15 @@ Row i is ``entries[starts[i]:starts[i + 1]]``. ``columns`` says where each entry
 are dense.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from fdakacz.arrays.compiled import compiled
+from fdakacz.arrays.compiled import compiled, prefetch
 
 # Steps between asking for a row and using it: longer than a trip to memory, even for short rows.
 _AHEAD = 4
 
 # Entries of a row to ask for. The processor streams the rest of a long row by itself.
 _HEAD = 64
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading ``array[index]`` into the cache, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, to keep, as data
-
-    return types.void(array, index), generate
 
 
 @compiled
@@ -41,12 +22,12 @@ def look_ahead(
     """Start loading the rows that come next. In random order, waiting for them is much of a sparse sweep."""
     if step + 2 * _AHEAD >= len(order):
         return
-    _prefetch(starts, order[step + 2 * _AHEAD])  # type: ignore[call-arg]
+    prefetch(starts, order[step + 2 * _AHEAD])  # type: ignore[call-arg]
     begin, end = starts[order[step + _AHEAD]], starts[order[step + _AHEAD] + 1]
     for j in range(begin, min(end + 7, begin + _HEAD), 8):  # A cache line holds eight entries.
-        _prefetch(entries, j)
+        prefetch(entries, j)
         if columns is not None:
-            _prefetch(columns, j)
+            prefetch(columns, j)
 
 
 @compiled

@@ -3,11 +3,8 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from fdakacz.arrays.compiled import compiled
+from fdakacz.arrays.compiled import compiled, prefetch
 
 # Rows are asked for this many steps early, in cache lines of 64 bytes. Past its first kilobyte the
 # processor follows a row by itself. Chosen by timing shuffled passes with 40 to 300 columns.
@@ -70,21 +67,6 @@ def sweep(
     _sweep(*layout, y, x, mean, rows, lengths, shares, dual, sparsity)
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Hint that the memory ``offset`` bytes into the array will be read. A hint cannot fault."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(data, pointer), [arguments[1]])
-        prototype = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], prototype)
-        builder.call(hint, [address, flag(0), flag(3), flag(1)])  # to read, in every cache, as data
-
-    return types.void(array, types.intp), generate
-
-
 @compiled
 def _sweep(
     values: np.ndarray,
@@ -100,7 +82,8 @@ def _sweep(
     sparsity: float,
 ) -> None:
     # numba settles each test against None as it compiles, so dense rows pay nothing for sparse ones.
-    steps, width, row_bytes = len(rows), len(x), len(x) * values.itemsize
+    steps, width = len(rows), len(x)
+    line, fetched = _LINE_BYTES // values.itemsize, min(width, _FETCHED_BYTES // values.itemsize)
 
     # The final mean lacks the fraction missed[k] of step k. Tracking mean − x through these fractions
     # touches only the entries that a step changes.
@@ -118,9 +101,9 @@ def _sweep(
             first, size = np.uint64(i * width), np.uint64(width)
             ahead = rows[min(k + _STEPS_AHEAD, steps - 1)]
             if ahead != i + _STEPS_AHEAD:  # rows in order need no hint
-                for offset in range(0, min(row_bytes, _FETCHED_BYTES) + _LINE_BYTES, _LINE_BYTES):
-                    _prefetch(values, ahead * row_bytes + offset)  # type: ignore[call-arg]
-                _prefetch(y, ahead * y.itemsize)  # type: ignore[call-arg]
+                for offset in range(0, fetched + line, line):
+                    prefetch(values, ahead * width + offset)  # type: ignore[call-arg]
+                prefetch(y, ahead)  # type: ignore[call-arg]
         else:
             first, size = np.uint64(starts[i]), np.uint64(starts[i + 1] - starts[i])
 
