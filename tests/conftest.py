@@ -1,3 +1,5 @@
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -35,3 +37,13 @@ def regressor(request):
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture(params=["array_api_strict", "torch", "torch on a GPU", "cupy on a GPU"])
+def to_device(request):
+    """A function that moves an array into another library. Those that are missing are skipped."""
+    name, *gpu = request.param.split()
+    library = pytest.importorskip(name)
+    if gpu and not library.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return partial(library.asarray, device="cuda") if gpu and name == "torch" else library.asarray

@@ -1,0 +1,119 @@
+"""Arrays of other libraries, on a GPU where there is one, against the same numbers in NumPy."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from array_api_compat import array_namespace, device
+
+import fdakacz as fk
+from fdakacz.arrays import chunks
+from fdakacz.arrays.namespace import to_host
+from fdakacz.fitting import reduction
+from fdakacz.solvers import Block, MiniBatch, kaczmarz
+
+DESIGN = fk.theory.hall_horowitz(points=300, curve_noise=0.05)
+
+
+@pytest.fixture(autouse=True)
+def small_is_large(monkeypatch):
+    monkeypatch.setattr(reduction, "_WORTHWHILE", 0)
+    monkeypatch.setattr(chunks, "_DEVICE_CHUNK", 1_000_000)
+
+
+@pytest.fixture(scope="module")
+def many():
+    return DESIGN.sample(12_000)
+
+
+def beside(result, X):
+    """Return a result on the host, after checking that it lay where X does."""
+    assert array_namespace(result) is array_namespace(X)
+    assert device(result) == device(X)
+    return to_host(result)
+
+
+def assert_same_fit(model, expected, X, within=0.1):
+    """The two differ by less than this share of the fit's own sampling error."""
+    posterior = expected.fits_[0].posterior
+    squares = np.sum((np.asarray(model.predict(X)) - np.asarray(expected.predict(X))) ** 2, axis=0)
+    assert np.max(squares) < within * posterior.edf * posterior.noise_variance
+
+
+@pytest.mark.parametrize("case", ["few", "low rank", "rough", "float32", "weighted", "wild", "last rows differ"])
+def test_a_fit_on_a_device_is_the_fit_on_the_host(many, regressor, to_device, case):
+    X, y = (part[: 200 if case == "few" else None].copy() for part in many)
+    generator, weights = np.random.default_rng(0), None
+    if case == "rough":
+        X += generator.normal(size=X.shape)
+    elif case == "float32":
+        X, y = (X + 100).astype(np.float32), y.astype(np.float32)
+    elif case == "weighted":
+        weights = generator.integers(0, 3, len(y))
+    elif case == "wild":
+        y[777] = 1e6
+    elif case == "last rows differ":
+        X[-4:, 150:153] += 20
+        y[-4:] += 3
+    there = to_device(X)
+    model = regressor().fit(there, to_device(y), None if weights is None else to_device(weights))
+    expected = fk.PenalizedRegressor().fit(X, y, weights)
+    assert_same_fit(model, expected, X)
+    assert set(model.summary().outliers) == set(expected.summary().outliers)
+    np.testing.assert_allclose(beside(model.predict(there), there), model.predict(X), atol=1e-9)
+
+
+def test_gaps_unsorted_points_and_several_responses_are_served_on_a_device(many, regressor, to_device):
+    X, y = many[0][:, ::-1].copy(), np.column_stack([many[1], -many[1]])
+    X[5000, 7] = np.nan
+    with pytest.warns(fk.GapWarning, match="first in curve 5000"):
+        model = regressor(grid=DESIGN.grid[::-1]).fit(to_device(X), to_device(y))
+    assert DESIGN.excess_risk(model.slope_[0]) < 1e-3
+    assert DESIGN.excess_risk(-model.slope_[1].values) < 1e-3
+
+
+def test_a_bad_response_on_a_device_is_named(many, to_device):
+    X, y = many
+    with pytest.raises(ValueError, match="NaN or infinite for 1 samples, first for 9"):
+        fk.PenalizedRegressor().fit(to_device(X), to_device(np.where(np.arange(len(y)) == 9, np.nan, y)))
+
+
+def test_a_model_from_a_device_does_all_that_another_does(many, regressor, to_device, tmp_path):
+    X, y = many
+    there, model = to_device(X[:50]), regressor().fit(to_device(X), to_device(y))
+    fk.save(model, tmp_path / "model.npz")
+    loaded = fk.load(tmp_path / "model.npz")
+    np.testing.assert_allclose(to_host(model.predict_interval(there)), loaded.predict_interval(X[:50]))
+    np.testing.assert_allclose(to_host(model.novelty(there)), loaded.novelty(X[:50]))
+    assert model.score(there, to_device(y[:50])) == pytest.approx(loaded.score(X[:50], y[:50]))
+    assert model.diagnostics().equals(loaded.diagnostics())
+    model.partial_fit(there, to_device(y[:50]))
+    np.testing.assert_allclose(model.predict(X[:5]), loaded.partial_fit(X[:50], y[:50]).predict(X[:5]))
+
+
+def test_curves_of_a_gpu_inside_xarray_stay_there(many, regressor):
+    cupy = pytest.importorskip("cupy")
+    X, y = many
+    age = np.random.default_rng(0).normal(size=len(y))
+    data = xr.Dataset({"x": (("sample", "t"), cupy.asarray(X)), "age": ("sample", age)}, {"t": DESIGN.grid})
+    model = regressor().fit(data, y + 2 * age)
+    assert model.coef_["age"] == pytest.approx(2, abs=0.02)
+    assert isinstance(model.predict(data), cupy.ndarray)
+
+
+@pytest.mark.parametrize("count", [200, 6000])
+def test_components_and_classes_on_a_device_are_those_on_the_host(many, to_device, count):
+    X, labels = many[0][:count], (many[1][:count] > 0).astype(int)
+    there = to_device(X)
+    scores = beside(fk.FunctionalPCA(3).fit_transform(there), there)
+    np.testing.assert_allclose(scores, fk.FunctionalPCA(3).fit_transform(X), atol=1e-6)
+    chances = fk.FunctionalClassifier().fit(there, to_device(labels)).predict_proba(there)
+    expected = fk.FunctionalClassifier().fit(X, labels).predict_proba(X)
+    np.testing.assert_allclose(to_host(chances), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("update", [Block(4), MiniBatch(4)], ids=repr)
+def test_the_iteration_on_a_device_is_that_on_the_host(many, to_device, update):
+    A, y = many[0][:100, ::30].copy(), many[1][:100]
+    there, settings = to_device(A), {"update": update, "average": "tail", "passes": 3, "step": 0.5}
+    x = beside(kaczmarz(there, to_device(y), **settings).x, there)
+    np.testing.assert_allclose(x, kaczmarz(A, y, **settings).x, atol=1e-7)
