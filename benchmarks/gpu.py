@@ -31,7 +31,9 @@ def simulate(name, design, count, block=50_000):
     scores = normal(count, len(components), dtype=xp.float64)
     X = scores @ components
     for start in range(0, count, block):
-        X[start : start + block] += design.curve_noise * normal(*X[start : start + block].shape, dtype=xp.float64)
+        X[start : start + block] += design.curve_noise * normal(
+            *X[start : start + block].shape, dtype=xp.float64
+        )
     signal = scores @ (components @ xp.asarray(design.weights * design.slope))
     return xp, X, signal + design.sigma * normal(count, dtype=xp.float64)
 
@@ -47,7 +49,9 @@ def on_library(name, count):
     for label, kind in REGRESSORS.items():
         model, case = kind(), f"{label} at {count:,} × {POINTS:,} in {name}"
         yield Ratio(f"{case}, over Gram and eigh", seconds(lambda: model.fit(X, y), 2), peer, 1 / 5)
-        yield Ratio(f"{case}, excess risk over the exact fit's", design.excess_risk(model.slope_), exact, 1.2, "")
+        yield Ratio(
+            f"{case}, excess risk over the exact fit's", design.excess_risk(model.slope_), exact, 1.2, ""
+        )
     b = xp.asarray(design.slope)
     ours, product = seconds(lambda: float(model.predict(X)[0])), seconds(lambda: float((X @ b)[0]))
     yield Ratio(f"predict in {name}, over X @ b", ours, product, 1.5)

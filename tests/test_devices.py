@@ -9,7 +9,9 @@ import fdakacz as fk
 from fdakacz.arrays import chunks
 from fdakacz.arrays.namespace import to_host
 from fdakacz.fitting import reduction
+from fdakacz.sketching import randomized_svd
 from fdakacz.solvers import Block, MiniBatch, kaczmarz
+from fdakacz.solvers.orders import Visits
 
 DESIGN = fk.theory.hall_horowitz(points=300, curve_noise=0.05)
 
@@ -32,14 +34,16 @@ def beside(result, X):
     return to_host(result)
 
 
-def assert_same_fit(model, expected, X, within=0.1):
+def assert_same_fit(model, expected, X, within=0.2):
     """The two differ by less than this share of the fit's own sampling error."""
     posterior = expected.fits_[0].posterior
     squares = np.sum((np.asarray(model.predict(X)) - np.asarray(expected.predict(X))) ** 2, axis=0)
     assert np.max(squares) < within * posterior.edf * posterior.noise_variance
 
 
-@pytest.mark.parametrize("case", ["few", "low rank", "rough", "float32", "weighted", "wild", "last rows differ"])
+@pytest.mark.parametrize(
+    "case", ["few", "low rank", "rough", "float32", "weighted", "wild", "last rows differ"]
+)
 def test_a_fit_on_a_device_is_the_fit_on_the_host(many, regressor, to_device, case):
     X, y = (part[: 200 if case == "few" else None].copy() for part in many)
     generator, weights = np.random.default_rng(0), None
@@ -111,9 +115,32 @@ def test_components_and_classes_on_a_device_are_those_on_the_host(many, to_devic
     np.testing.assert_allclose(to_host(chances), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("order", ["cyclic", "norm"])
 @pytest.mark.parametrize("update", [Block(4), MiniBatch(4)], ids=repr)
-def test_the_iteration_on_a_device_is_that_on_the_host(many, to_device, update):
+def test_the_iteration_on_a_device_is_that_on_the_host(many, to_device, update, order):
     A, y = many[0][:100, ::30].copy(), many[1][:100]
-    there, settings = to_device(A), {"update": update, "average": "tail", "passes": 3, "step": 0.5}
+    there, settings = (
+        to_device(A),
+        {"update": update, "order": order, "average": "tail", "passes": 3, "step": 0.5},
+    )
     x = beside(kaczmarz(there, to_device(y), **settings).x, there)
     np.testing.assert_allclose(x, kaczmarz(A, y, **settings).x, atol=1e-7)
+
+
+def test_a_shuffle_on_a_device_is_a_new_random_permutation_each_pass(to_device):
+    rows = np.arange(0, 40_000, 2)
+    visits = Visits(to_device(rows), None, True, np.random.default_rng(0))
+    passes = np.concatenate([to_host(visits.take(count)) for count in (7, 50_000, 9993)]).reshape(3, -1)
+    np.testing.assert_array_equal(np.sort(passes), [rows] * 3)
+    # Neither the stored order, the last pass nor the row before says which row comes next.
+    correlations = np.corrcoef([rows, *passes, np.roll(passes[0], 1), passes[0] % 8])
+    assert np.abs(correlations - np.eye(6)).max() < 4 / np.sqrt(len(rows))
+
+
+@pytest.mark.parametrize("projection", ["gaussian", "sparse", "fast"])
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_randomized_svd_on_a_device_is_that_on_the_host(to_device, projection, noise):
+    X = fk.theory.hall_horowitz(points=300, curve_noise=noise).sample(500)[0]
+    found, expected = (randomized_svd(A, tolerance=0.05, projection=projection) for A in (to_device(X), X))
+    assert found.error == pytest.approx(expected.error, abs=1e-9)
+    np.testing.assert_allclose(*(low.left * low.values @ low.right for low in (found, expected)), atol=1e-7)

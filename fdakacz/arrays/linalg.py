@@ -1,24 +1,44 @@
-"""Dense factorizations on the host."""
+"""Dense factorizations. Where a matrix may be on a device, only small square ones come to the host."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
+from fdakacz.arrays.namespace import Array, like, namespace, on_device, to_host
 from fdakacz.arrays.threads import blas_threads_for
 
-# From this size on, the eigenvectors of the Gram matrix come several times faster than an SVD. They are
-# used unless a squared singular value lies between rounding error and the level that squaring keeps accurate.
-_GRAM_PAYS = 200
-_GRAM_ROUNDING, _GRAM_ACCURATE = 1e-14, 1e-10
+# Up to this many entries LAPACK's own SVD and QR are as fast as going through the Gram matrix.
+_GRAM_PAYS = 2**14
+_TALL = 4  # rows per column, from which Cholesky QR pays
+# Relative to the largest, the eigenvalues of a Gram matrix are rounding error below the first of these, and
+# have eight digits above the second.
+_GRAM_ROUNDING, _GRAM_ACCURATE = 1e-14, 1e-8
+_ORTHONORMAL = 1e-4  # columns whose Gram matrix is this near the identity are made exact by one more round
+_THREADED = 200  # the size from which LAPACK starts threads
+# The largest matrix that an exact fit may factor, in entries. It needs about five such, or 16 GB.
+MOST_ENTRIES = 400_000_000
 
 
-def svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the thin SVD ``U, s, Vt`` of a finite matrix."""
+def require_factorable(height: int, width: int) -> None:
+    """Raise before a matrix too large to factor is formed."""
+    if height * width > MOST_ENTRIES:
+        raise ValueError(
+            f"these data need a {height:,} × {width:,} matrix in memory, over the limit of {MOST_ENTRIES:,} "
+            "entries; use a coarser grid, a shorter range or fewer curves"
+        )
+
+
+def svd(matrix: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the thin SVD ``U, s, Vt`` of a finite matrix, on the host."""
     if matrix.shape[0] < matrix.shape[1]:  # LAPACK is faster on tall matrices
         right, singular, left = svd(matrix.T)
         return left.T, singular, right.T
+    if on_device(matrix) or _is_tall(matrix):
+        basis = orthonormal(matrix)
+        left, singular, right = svd(to_host(basis.T @ matrix))
+        return to_host(basis @ like(left, basis)), singular, right
     try:
         return np.linalg.svd(matrix, full_matrices=False)
     except np.linalg.LinAlgError:
@@ -27,19 +47,53 @@ def svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def truncated_svd(matrix: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the part of the thin SVD whose singular values exceed ``floor``. It may be empty."""
-    if min(matrix.shape) > _GRAM_PAYS:
-        wide = matrix.shape[0] < matrix.shape[1]
-        tall = matrix.T if wide else matrix
-        squares, vectors = np.linalg.eigh(tall.T @ tall)
-        kept = squares > max(_GRAM_ROUNDING * squares[-1], floor**2)
-        if (squares[kept] > _GRAM_ACCURATE * squares[-1]).all():
-            singular, short = np.sqrt(squares[kept][::-1]), np.asfortranarray(vectors[:, kept][:, ::-1])
-            long = tall @ (short / singular)
-            return (short, singular, long.T) if wide else (long, singular, short.T)
-    left, singular, right = svd(matrix)
+    """Return the part of the thin SVD whose singular values exceed ``floor``. It may be empty.
+
+    The eigenvectors of the Gram matrix come faster than an SVD, but squaring loses the small singular
+    values. So those are found from what the large ones leave of the matrix itself, level by level.
+    """
+    if matrix.shape[0] > matrix.shape[1]:
+        right, singular, left = truncated_svd(matrix.T, floor)
+        return left.T, singular, right.T
+    levels, basis = [], None
+    while matrix.size > _GRAM_PAYS and np.linalg.norm(matrix) > floor:
+        squares, vectors = np.linalg.eigh(matrix @ matrix.T)
+        vectors, size = np.asfortranarray(vectors[:, ::-1]), np.sum(squares > _GRAM_ACCURATE * squares[-1])
+        singular, rows = np.sqrt(squares[::-1][:size]), vectors.T @ matrix
+        vectors, right, matrix = vectors if basis is None else basis @ vectors, rows[:size], rows[size:]
+        right /= singular[:, None]
+        levels.append((vectors[:, :size], singular, right))
+        basis = vectors[:, size:]
+        for *_, earlier in levels:
+            matrix -= matrix @ earlier.T @ earlier
+    if not levels or np.linalg.norm(matrix) > floor:
+        vectors, singular, right = svd(matrix)
+        levels.append((vectors if basis is None else basis @ vectors, singular, right))
+    left, singular, right = (
+        levels[0] if len(levels) == 1 else map(np.concatenate, zip(*levels, strict=True), (1, 0, 0))
+    )
     rank = np.count_nonzero(singular > floor)
     return left[:, :rank], singular[:rank], right[:rank]
+
+
+def orthonormal(block: Array) -> Array:
+    """Return orthonormal columns that span the block, on its device.
+
+    Two rounds of Cholesky QR are as exact as Householder's method, and faster, unless the columns are nearly
+    dependent (Yamamoto, Nakatsukasa, Yanagisawa and Fukaya, 2015).
+    """
+    if _is_tall(block):
+        with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
+            nearly = block @ like(inverse_cholesky(to_host(block.T @ block)).T, block)
+            gram = to_host(nearly.T @ nearly)
+            if np.abs(gram - np.eye(len(gram))).max() < _ORTHONORMAL:
+                return nearly @ like(inverse_cholesky(gram).T, block)
+    return namespace(block).linalg.qr(block)[0]
+
+
+def _is_tall(matrix: Array) -> bool:
+    height, width = matrix.shape
+    return height >= _TALL * width and height * width > _GRAM_PAYS
 
 
 def inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
@@ -51,7 +105,7 @@ def inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
 
 def _beside_numpy(size: int) -> AbstractContextManager[Any]:
     """SciPy has its own pool of BLAS threads, and waking it while NumPy's still spin stalls both."""
-    return blas_threads_for(size, size) if size > _GRAM_PAYS else nullcontext()
+    return blas_threads_for(size, size) if size > _THREADED else nullcontext()
 
 
 def gram_factor(gram: np.ndarray, responses: int = 0) -> np.ndarray:

@@ -10,6 +10,7 @@ from array_api_compat import (
     is_cupy_array,
     is_dask_array,
     is_torch_array,
+    to_device,
 )
 
 Array: TypeAlias = Any
@@ -23,6 +24,11 @@ def on_device(array: Any) -> bool:
         and is_array_api_obj(array)
         and not is_dask_array(array)
     )
+
+
+def namespace(array: Array) -> Any:
+    """Return the array's library, with the functions of the array API."""
+    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
 
 
 def as_float(array: Array) -> Array:
@@ -39,8 +45,15 @@ def all_finite(array: Array) -> bool:
         with np.errstate(invalid="ignore", over="ignore"):  # BLAS reads faster, and a sum keeps any NaN
             if np.isfinite(array @ np.ones(array.shape[1], array.dtype)).all():
                 return True
-    xp = array_namespace(array) if on_device(array) else np
+    xp = namespace(array)
     return bool(xp.all(xp.isfinite(array)))
+
+
+def squared_lengths(rows: Array) -> Array:
+    """Return the squared length of each row, on the rows' device."""
+    if isinstance(rows, np.ndarray):
+        return np.einsum("ij,ij->i", rows, rows)
+    return array_namespace(rows).sum(rows * rows, axis=1)  # their vecdot is a slow batch of tiny products
 
 
 def to_host(array: Array) -> np.ndarray:
@@ -52,8 +65,16 @@ def to_host(array: Array) -> np.ndarray:
     return np.asarray(array)
 
 
+def beside(values: Any, model: Array) -> Array:
+    """Return real values in float64, where ``model`` is. Those that are already there stay there."""
+    if on_device(values) and on_device(model) and namespace(values) is namespace(model):
+        return to_device(as_float(values), device(model))
+    host = np.asarray(to_host(values), dtype=float)
+    return like(host, model, namespace(model).float64) if on_device(model) else host
+
+
 def like(array: Array, model: Array, dtype: Any = None) -> Array:
     """Return a host array in the library and on the device of ``model``, and by default in its dtype."""
-    if isinstance(model, np.ndarray):  # looking up the library would cost more than a small product
+    if not on_device(model):
         return np.asarray(array, dtype=dtype or model.dtype)
     return array_namespace(model).asarray(array, dtype=dtype or model.dtype, device=device(model))

@@ -83,7 +83,7 @@ class Curves:
                 return product
         return self.complete(ids) @ like(matrix, flat)
 
-    def transposed_dot(self, loads: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    def transposed_dot(self, loads: Array, ids: np.ndarray) -> np.ndarray:
         """Return ``complete().T @ loads`` on the host, in a single read if there are no gaps."""
         flat = self._flat()
         if self.stored.matches(self.grid):

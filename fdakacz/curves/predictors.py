@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fdakacz.arrays.chunks import Result, concatenate, fold, read
-from fdakacz.arrays.namespace import Array, like, to_host
+from fdakacz.arrays.namespace import Array, beside, like, on_device, to_host
 from fdakacz.curves.containers import Unpacked, is_instance, row_dimension, unpack
 from fdakacz.curves.curves import Curves
 from fdakacz.curves.gaps import GapWarning, require_cover
@@ -117,13 +117,17 @@ class Predictors:
             return product
         return product + like(self.covariates @ matrix[: self.covariates.shape[1]], product)
 
-    def transposed_dot(self, loads: np.ndarray) -> np.ndarray:
+    def transposed_dot(self, loads: Array) -> np.ndarray:
         """Return ``self.matrix().T @ loads`` on the host, for rows that are in memory."""
         blocks = [curves.transposed_dot(loads, self.ids) for curves in self.curves]
-        return np.vstack([self.covariates.T @ loads, *blocks])
+        return np.vstack([self.covariates.T @ to_host(loads), *blocks] if self.covariates.size else blocks)
+
+    def place(self, array: np.ndarray) -> Array:
+        """Return a float64 array on the curves' device."""
+        return beside(array, next((c.values for c in self.curves if on_device(c.values)), array))
 
     def fold(
-        self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], *columns: np.ndarray
+        self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], *columns: Array
     ) -> Result:
         """Merge ``function(chunk, *columns' rows)`` over chunks of rows that fit in memory."""
         # The task must not hold the data, since Dask sends it to every worker.

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from fdakacz.arrays.linalg import require_factorable
 from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import as_groups, as_responses
@@ -14,7 +15,6 @@ from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.pca import root_weights
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.fitting.components import principal_components
-from fdakacz.fitting.rows import require_factorable
 from fdakacz.sketching.checks import require_count
 
 # The custom in chemometrics.

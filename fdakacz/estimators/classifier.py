@@ -16,6 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from fdakacz import solvers
+from fdakacz.arrays.linalg import require_factorable
 from fdakacz.arrays.namespace import Array, to_host
 from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.predictors import Predictors
@@ -23,7 +24,7 @@ from fdakacz.curves.responses import Outputs, as_groups, as_weights, per_sample,
 from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.fitting.classification import Margins
-from fdakacz.fitting.rows import require_factorable, training_rows
+from fdakacz.fitting.rows import training_rows
 from fdakacz.fitting.sketches import ReducedSmoothing, as_reduction, reduced
 from fdakacz.fitting.smoothing import Smoothing
 from fdakacz.sketching.checks import require_choice

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import column_or_1d
 
+from fdakacz.arrays.linalg import require_factorable
 from fdakacz.arrays.namespace import to_host
 from fdakacz.arrays.threads import blas_threads_for
 from fdakacz.curves.predictors import Predictors
@@ -18,7 +19,6 @@ from fdakacz.curves.terms import Layout
 from fdakacz.estimators.linear import CurveEstimator, MatchedScore
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.fitting.distances import DISTANCES, Distance, candidates, tune
-from fdakacz.fitting.rows import require_factorable
 from fdakacz.sketching.checks import require_choice, require_count
 from fdakacz.solvers.online_kernel import Expansion, Mercer, Schedule, shuffled_passes
 from fdakacz.solvers.steps import FiniteHorizon, step_sizes

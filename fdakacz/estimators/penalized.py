@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fdakacz.arrays.linalg import require_factorable
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import as_responses, as_weights
 from fdakacz.estimators.regressor import seed_of
 from fdakacz.estimators.streaming import ExactStreaming
-from fdakacz.fitting.novelty import Novelty
+from fdakacz.fitting.novelty import thinned
 from fdakacz.fitting.regression import Solver, fit_responses, solve_directly
-from fdakacz.fitting.rows import require_factorable, training_rows
+from fdakacz.fitting.rows import training_rows
 from fdakacz.fitting.shapes import Shape
 from fdakacz.fitting.sketches import ReducedSmoothing, RowSketch, as_reduction, reduced
 from fdakacz.fitting.smoothing import Smoothing
@@ -121,9 +122,9 @@ class PenalizedRegressor(ExactStreaming):
             replace(fit, diagnostics=None)
             for fit in fit_responses(mixed, rows, smoothing, "squared", solvers)
         ]
-        novelty = Novelty.of(predictors.take(usable[:: len(usable) // len(mixed)]), layout)
+        typical = predictors.take(thinned(usable))
         self.n_filled_ = predictors.report_gaps()
-        self._adopt_fits(layout, outputs, fits, novelty)
+        self._adopt_fits(layout, outputs, fits, typical)
         return self
 
     def _smoothing(self) -> Smoothing:

@@ -18,10 +18,11 @@ from fdakacz.curves.responses import Outputs, as_groups, as_responses, as_weight
 from fdakacz.curves.terms import Layout, Term
 from fdakacz.estimators.linear import LinearModel, MatchedScore
 from fdakacz.estimators.summary import Summary, summarize
+from fdakacz.fitting.deferred import Deferred, now
 from fdakacz.fitting.novelty import Novelty, extrapolation
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.regression import Fit, Solver, fit_responses
-from fdakacz.fitting.rows import FewRows, training_rows
+from fdakacz.fitting.rows import training_rows
 from fdakacz.fitting.smoothing import Smoothing
 from fdakacz.rkhs.slope import check_level
 
@@ -73,17 +74,14 @@ class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
                 rows = training_rows(predictors, own, weights, codes, smoothing, seed)
                 solvers = [self._solver(predictors, column, weights, seed) for column in own.T]
                 fits += fit_responses(predictors, rows, smoothing, self.loss, solvers)
-            novelty = Novelty.of(
-                rows.distinct if isinstance(rows, FewRows) else rows.original.rows, predictors.layout
-            )
         self.n_filled_ = predictors.report_gaps()
-        self._adopt_fits(predictors.layout, outputs, fits, novelty)
+        self._adopt_fits(predictors.layout, outputs, fits, rows.typical)
         return self
 
-    def _adopt_fits(self, layout: Layout, outputs: Outputs, fits: list[Fit], novelty: Novelty) -> None:
+    def _adopt_fits(self, layout: Layout, outputs: Outputs, fits: list[Fit], typical: np.ndarray) -> None:
         coefficients = np.column_stack([fit.posterior.coefficients[1:] for fit in fits])
         self._adopt(layout, outputs, coefficients, np.array([fit.posterior.intercept for fit in fits]))
-        self.fits_, self.novelty_ = fits, novelty
+        self.fits_, self.novelty_ = fits, Deferred(Novelty.of, typical, layout)
 
     def _predictors(self, X: Any) -> Predictors:
         predictors = super()._predictors(X)
@@ -120,7 +118,7 @@ class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
     def novelty(self, X: Any) -> np.ndarray:
         """Return each curve's distance from the training curves: above 1 is far outside them."""
         predictors = self._predictors(X)
-        return predictors.map(partial(_novelty, self.novelty_, [fit.posterior for fit in self.fits_]))
+        return predictors.map(partial(_novelty, now(self.novelty_), [fit.posterior for fit in self.fits_]))
 
     def summary(self, response: str | int = 0) -> Summary:
         """Return an account of the fit that prints itself: for one response, if there are several."""
@@ -133,7 +131,7 @@ class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
         import pandas as pd
 
         column = self._column(response)
-        if (diagnostics := self.fits_[column].diagnostics) is None:
+        if (diagnostics := now(self.fits_[column].diagnostics)) is None:
             raise ValueError("a streamed or sketched fit has no diagnostics; compare predict(X) with y")
         columns = dict(vars(diagnostics))
         return pd.DataFrame(columns, pd.Index(columns.pop("ids"), name="sample"))

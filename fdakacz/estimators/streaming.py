@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fdakacz.arrays.linalg import require_factorable
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import Outputs, as_responses, as_weights, per_sample
 from fdakacz.curves.terms import Layout
@@ -13,7 +14,6 @@ from fdakacz.estimators.regressor import SlopeRegressor, seed_of
 from fdakacz.fitting.exact_stream import ExactStream
 from fdakacz.fitting.outliers import LOSSES
 from fdakacz.fitting.reservoir import BLOCK
-from fdakacz.fitting.rows import require_factorable
 from fdakacz.fitting.sample import Sample
 from fdakacz.sketching.checks import require_choice
 

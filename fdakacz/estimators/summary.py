@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fdakacz.curves.terms import Layout
+from fdakacz.fitting.deferred import now
 from fdakacz.fitting.regression import Fit
 from fdakacz.fitting.significance import p_value
 
@@ -97,7 +98,7 @@ class Summary:
 
 def summarize(estimator: str, fit: Fit, layout: Layout, response: str, units: str, filled: int) -> Summary:
     """Return the account of one response's fit."""
-    posterior, diagnostics = fit.posterior, fit.diagnostics
+    posterior, diagnostics = fit.posterior, now(fit.diagnostics)
     outliers, downweighted = [], 0
     if diagnostics is not None:
         order = np.argsort(-np.abs(diagnostics.studentized))

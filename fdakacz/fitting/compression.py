@@ -19,7 +19,7 @@ def effective_count(weights: np.ndarray, layout: Layout) -> float:
 
     They leave no residual, so counting them in full would hide the noise and make the fit interpolate.
     """
-    if weights.min() == weights.max():
+    if weights.min() >= _FULL_WEIGHT * weights.max():
         return len(weights)
     full = _FULL_WEIGHT * np.quantile(weights, 0.25, weights=weights, method="inverted_cdf")
     least = min(int(np.count_nonzero(weights)), 2 + len(layout.covariate_columns))

@@ -32,7 +32,7 @@ def independent_units(rows: Sample, layout: Layout, smoothing: Smoothing) -> tup
         return groups, replace(rows.merged(groups), groups=None)
     units = distinct_rows(rows)
     if not units.any():  # nothing varies, and the answer is the mean
-        return np.arange(len(units)), replace(rows, groups=None)
+        return np.arange(len(units)), replace(rows, rows=rows.rows.copy(), groups=None)
     sample = rows.merged(units)
     if sample.groups is not None:
         specimens, sample = sample.groups, _with_random_intercept(sample, layout, smoothing)

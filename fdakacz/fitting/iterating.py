@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from fdakacz.arrays.namespace import like, on_device, to_host
+from fdakacz.arrays.namespace import like, namespace, on_device, squared_lengths, to_host
 from fdakacz.curves.predictors import Predictors
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.rows import Rows
@@ -25,7 +24,9 @@ _STIFFEST = 40.0
 # Below this share of the response's variance the noise counts as none, and a first run fits the directions
 # that are sure to be fitted in full.
 _NOISELESS = 1e-5
-_DEVICE_UPDATES = 200  # mini-batches in a run on a device, where each costs a few kernel launches
+# Mini-batches in a run on a device, where each costs a few kernel launches. With fewer than the stiffest
+# eigenvalue, an update would overshoot.
+_DEVICE_UPDATES = 64
 
 
 def iterate_textbook(
@@ -58,33 +59,33 @@ def iterate_whitened(
     at τ = 1 is then the only regularization, and no direction is more than a few times slower than needed.
     """
     system = rows.whitened(posterior, _stretch)
-    if not system.columns.size or not system.targets.any():
+    Z, xp, count = system.rows, namespace(system.rows), system.rows.shape[0]
+    if not system.columns.size or not xp.any(system.targets != 0):
         nothing = Solution(np.zeros(0), 0, True, "the curves or the response do not vary")
         return posterior.data.coefficients(np.zeros(len(system.columns))), nothing
-    Z = system.rows
-    norms = to_host(array_namespace(Z).vecdot(Z, Z))
+    norms = squared_lengths(Z)
 
     # Weighing each row by ‖z‖², in its step or its chance, makes the limit that of least squares.
     order = settings.get("order", "shuffled")
     drawn = not isinstance(order, str) or order in ("norm", "uniform")
-    travel = float(norms.mean() if drawn else norms.max())  # the step that reaches τ = 1 in a single pass
-    passes = settings.get("passes", 2 * math.ceil(max(_STEPS / len(norms), 2 * travel, _PASSES) / 2))
+    travel = float(xp.mean(norms) if drawn else xp.max(norms))  # the step that reaches τ = 1 in a single pass
+    passes = settings.get("passes", 2 * math.ceil(max(_STEPS / count, 2 * travel, _PASSES) / 2))
     if "passes" not in settings and isinstance(settings.get("step"), float | int):
         passes = max(1, math.ceil(travel / max(settings["step"], 1e-6)))
     if on_device(Z):
-        settings = {"update": MiniBatch(math.ceil(passes * len(norms) / _DEVICE_UPDATES))} | settings
+        settings = {"update": MiniBatch(math.ceil(passes * count / _DEVICE_UPDATES))} | settings
     update = settings.get("update")
     step = min(travel / max(passes, 1e-6), 1.0) * (update.size if isinstance(update, MiniBatch) else 1)
     defaults: dict[str, Any] = {"step": step, "passes": passes, "average": "tail"}
     weights = None if isinstance(order, str) and order == "norm" else norms
     run = partial(kaczmarz, y=system.targets, weights=weights, tolerance=None, **(defaults | settings))
     start = np.zeros(Z.shape[1])
-    if posterior.noise_variance < _NOISELESS * np.mean(system.targets**2):
+    if posterior.noise_variance < _NOISELESS * float(xp.mean(system.targets**2)):
         # The first large residuals spill into the weak directions, and would outweigh so little noise.
-        stiff = to_host(array_namespace(Z).sum(Z * Z, axis=0)) > _STIFFEST / 4
+        stiff = to_host(squared_lengths(Z.T)) > _STIFFEST / 4
         start = to_host(run(A=Z * like(stiff, Z)).x)
     solution = run(A=Z, start=start)
-    solution = _finished(replace(solution, x=to_host(solution.x)), len(norms))
+    solution = _finished(replace(solution, x=to_host(solution.x)), count)
     return posterior.data.coefficients(system.columns @ solution.x), solution
 
 

@@ -19,6 +19,11 @@ _MARGIN = 2.0
 _BEYOND_NOISE, _BEYOND_TYPICAL = 3.0, 6.0
 
 
+def thinned(rows: np.ndarray) -> np.ndarray:
+    """Return a copy of as many rows as `Novelty` learns from, evenly spread."""
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), 4 * _REFERENCE_ROWS)).astype(int)]
+
+
 def extrapolation(posterior: Posterior, rows: np.ndarray) -> np.ndarray:
     """Return each row's distance in the directions that the fit relies on, scaled so that 1 is far."""
     limit = max(_BEYOND_NOISE**2, _BEYOND_TYPICAL**2 * posterior.edf / posterior.residual_dof)
@@ -47,7 +52,7 @@ class Novelty:
     @classmethod
     def of(cls, rows: np.ndarray, layout: Layout) -> "Novelty":
         """Learn what is usual from distinct training rows."""
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), 4 * _REFERENCE_ROWS)).astype(int)]
+        rows = thinned(rows)
         centre, stride = rows.mean(axis=0), -(-len(rows) // _REFERENCE_ROWS)
         centred = rows - centre
         variances = np.einsum("ij,ij->j", centred, centred) / len(rows)

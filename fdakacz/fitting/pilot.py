@@ -7,9 +7,9 @@ import numpy as np
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
+from fdakacz.fitting.few_rows import FewRows
 from fdakacz.fitting.posterior import Posterior
 from fdakacz.fitting.regression import Fit, fit_responses, solve_directly
-from fdakacz.fitting.rows import FewRows
 from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Smoothing
 

@@ -5,17 +5,20 @@ gradient in all the others. If that gradient is more than noise, the reduction i
 """
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fdakacz.arrays.chunks import read
 from fdakacz.arrays.linalg import gram_factor, truncated_svd
-from fdakacz.arrays.namespace import Array, like, to_host
+from fdakacz.arrays.namespace import Array, like, namespace, on_device, squared_lengths, to_host
 from fdakacz.curves.predictors import Predictors
-from fdakacz.fitting.compression import Compressed, effective_count
+from fdakacz.curves.terms import Layout
+from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.posterior import Posterior
-from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Criterion, Smoothing
+from fdakacz.fitting.table import Table
 from fdakacz.sketching.low_rank import randomized_svd
 from fdakacz.solvers.moments import Moments
 
@@ -37,10 +40,10 @@ class Reduced:
     directions: np.ndarray
     loadings: np.ndarray
     scores: Array
-    residuals: np.ndarray
+    residuals: Array
 
     def response(self, column: int) -> "Reduced":
-        return replace(self, residuals=self.residuals[:, [column]])
+        return replace(self, residuals=self.residuals[:, column : column + 1])
 
     def restrict(self, columns: np.ndarray) -> np.ndarray:
         """Return the nearest coefficients, of shape (1 + width, k), that the scores can express."""
@@ -58,59 +61,97 @@ def _allowance(posterior: Posterior) -> float:
 
 
 def reduce_and_fit(
-    predictors: Predictors, targets: np.ndarray, weights: np.ndarray, pilot: Sample, smoothing: Smoothing
+    table: Table, drawn: np.ndarray, pilot: Array, smoothing: Smoothing
 ) -> tuple[list[tuple[Posterior, Criterion]], Reduced] | None:
-    """Return each response's fit, or None if the curves cannot be reduced safely or need not be."""
-    layout, count, skipped = (
-        predictors.layout,
-        int(np.count_nonzero(weights)),
-        predictors.layout.spans[0].start,
-    )
-    if len(layout.terms) > 1 or smoothing.penalty == "loo" or count * layout.width**2 < _WORTHWHILE:
-        return None
-    # The pilot stands for all the rows: its Gram matrix is scaled up to theirs.
-    means = np.concatenate([np.average(part, 0, pilot.weights) for part in (pilot.rows, pilot.targets)])
-    growth = weights.sum() / pilot.weights.sum()
-    roots = np.sqrt(growth * pilot.weights)[:, None]
-    rows, responses = (
-        roots * (pilot.rows - means[: layout.width]),
-        roots * (pilot.targets - means[layout.width :]),
-    )
-    spectrum = _spectrum(rows[:, skipped:])
-    if spectrum is None or np.linalg.matrix_rank(np.hstack([roots, rows[:, :skipped]])) <= skipped:
-        return None
-    left, leading, edge = spectrum
-    leading = np.hstack([np.zeros((len(leading), skipped)), leading])
+    """Return each response's fit, or None if the curves cannot be reduced safely or need not be.
 
-    basis, spanned = np.linalg.qr(np.hstack([left, roots, rows[:, :skipped], responses]))
-    factor = spanned[:, : len(leading)] @ leading
-    factor[:, :skipped] = basis.T @ rows[:, :skipped]
-    table = np.hstack([basis.T @ roots, factor, basis.T @ responses])
-    trial = Compressed.of(table, means, layout, len(rows), weights.sum() / len(rows))
-    needed = [
-        _needed(posterior, growth) for posterior, _ in replace(smoothing, penalty="reml").fit(trial, layout)
-    ]
-    supervised = np.hstack([np.eye(layout.width, skipped), *needed])
-
-    for directions in (supervised, np.hstack([supervised, leading.T])):
-        sketch = _Sketch.of(rows, left, leading, edge, directions)
-        if (passed := _two_passes(predictors, targets, weights, sketch, means[: layout.width])) is None:
+    The ``pilot`` holds the rows that were ``drawn``, on their device.
+    """
+    layout = table.predictors.layout
+    if len(layout.terms) > 1 or smoothing.penalty == "loo" or table.count * layout.width**2 < _WORTHWHILE:
+        return None
+    if (scaled := _Pilot.of(table, drawn, pilot)) is None:
+        return None
+    for directions in _spans(scaled, layout, smoothing):
+        sketch = _Sketch.of(scaled, directions)
+        if (passed := _two_passes(table, sketch, scaled.means[: layout.width])) is None:
             continue
-        table, centre, reduced, start = passed
-        counting = effective_count(weights, layout)
-        data = Compressed.of(table, centre, layout, counting, weights.sum() / counting)
+        data, reduced, start = passed
         fits = list(smoothing.fit(data, layout))
         # The fit must not have moved far from where the gradient was taken, along directions never modelled.
         steps = np.column_stack([posterior.coefficients[1:] for posterior, _ in fits]) - start
-        unmodelled = np.sum((rows @ sketch.remainder(steps)) ** 2, axis=0) / data.weight
-        if all(
-            error <= _allowance(posterior) for error, (posterior, _) in zip(unmodelled, fits, strict=True)
-        ):
+        unmodelled = np.sum(scaled.times(sketch.remainder(steps)) ** 2, axis=0) / data.weight
+        if (unmodelled <= [_allowance(posterior) for posterior, _ in fits]).all():
             return fits, reduced
     return None
 
 
-def _spectrum(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
+@dataclass(frozen=True, eq=False)
+class _Pilot:
+    """The pilot's centred ``rows`` and ``responses``, times ``roots`` that give them all the rows' weight.
+
+    Above noise whose largest singular value is ``edge``, the curves are ``left`` @ ``leading``.
+    """
+
+    rows: Array
+    responses: np.ndarray
+    roots: np.ndarray
+    means: np.ndarray
+    growth: float
+    left: np.ndarray
+    leading: np.ndarray
+    edge: float
+
+    @classmethod
+    def of(cls, table: Table, drawn: np.ndarray, rows: Array) -> "_Pilot | None":
+        """Return None if the curves have no low rank, or the pilot cannot tell the covariates apart."""
+        weights, targets = to_host(read(table.weights, drawn)), to_host(read(table.targets, drawn))
+        growth = float(namespace(rows).sum(table.weights)) / weights.sum()
+        shares, roots = weights / weights.sum(), np.sqrt(growth * weights)[:, None]
+        centre, offset, skipped = (
+            like(shares, rows) @ rows,
+            shares @ targets,
+            table.predictors.layout.spans[0].start,
+        )
+        rows = rows - centre
+        rows *= like(roots, rows)
+        if np.linalg.matrix_rank(np.hstack([roots, to_host(rows[:, :skipped])])) <= skipped:
+            return None
+        if (spectrum := _spectrum(rows[:, skipped:])) is None:
+            return None
+        left, leading, edge = spectrum
+        means, leading = np.concatenate([to_host(centre), offset]), np.pad(leading, [(0, 0), (skipped, 0)])
+        return cls(rows, roots * (targets - offset), roots, means, growth, left, leading, edge)
+
+    def times(self, matrix: np.ndarray) -> np.ndarray:
+        return to_host(self.rows @ like(matrix, self.rows))
+
+    def loadings(self, scores: np.ndarray) -> np.ndarray:
+        """Return the regression of the rows on orthonormal scores."""
+        return to_host(like(scores.T, self.rows) @ self.rows)
+
+    def compress(self, layout: Layout) -> Compressed:
+        """Return the pilot's least-squares problem, without the curves' noise."""
+        covariates, count = to_host(self.rows[:, : layout.spans[0].start]), len(self.roots)
+        basis, spanned = np.linalg.qr(np.hstack([self.left, self.roots, covariates, self.responses]))
+        factor = spanned[:, : len(self.leading)] @ self.leading
+        factor[:, : covariates.shape[1]] = basis.T @ covariates
+        table = np.hstack([basis.T @ self.roots, factor, basis.T @ self.responses])
+        return Compressed.of(table, self.means, layout, count, float(np.mean(self.roots**2)))
+
+
+def _spans(pilot: _Pilot, layout: Layout, smoothing: Smoothing) -> Iterator[np.ndarray]:
+    """Yield the sets of directions to try, the cheapest first."""
+    covariates = np.eye(layout.width, layout.spans[0].start)
+    if on_device(pilot.rows):  # there a pass is bound by memory, and takes less time than a trial fit
+        yield np.hstack([covariates, pilot.leading.T])
+    trials = replace(smoothing, penalty="reml").fit(pilot.compress(layout), layout)
+    supervised = np.hstack([covariates, *(_needed(trial, pilot.growth) for trial, _ in trials)])
+    yield supervised
+    yield np.hstack([supervised, pilot.leading.T])
+
+
+def _spectrum(curves: Array) -> tuple[np.ndarray, np.ndarray, float] | None:
     """Return U and SVᵀ above the curves' noise, and the largest singular value of noise, or None if rough."""
     height, width = curves.shape
     for rank in (rank for rank in _RANKS if rank <= width // 4):
@@ -134,43 +175,43 @@ def _needed(pilot: Posterior, growth: float) -> np.ndarray:
 class _Sketch:
     """x = (x @ directions) @ loadings + (x @ minor_directions) @ minor_loadings + noise.
 
-    Over the scaled pilot, all the scores are orthonormal, and the noise has the norms ``deviations`` at each
-    point and at each frequency.
+    Over the scaled pilot, all the scores are orthonormal, and the noise has the sums of squares ``variances``
+    at each point and at each frequency.
     """
 
     directions: np.ndarray
     loadings: np.ndarray
     minor_directions: np.ndarray
     minor_loadings: np.ndarray
-    deviations: np.ndarray
+    variances: list[np.ndarray]
 
     @classmethod
-    def of(
-        cls, rows: np.ndarray, left: np.ndarray, leading: np.ndarray, edge: float, spanning: np.ndarray
-    ) -> "_Sketch":
-        scores = rows @ spanning
+    def of(cls, pilot: _Pilot, spanning: np.ndarray) -> "_Sketch":
+        rows, left, scores = pilot.rows, pilot.left, pilot.times(spanning)
         norms = np.linalg.norm(scores, axis=0)
         norms[norms == 0] = 1
         basis, singular, right = truncated_svd(scores / norms, 1e-6)
-        directions, loadings = spanning / norms @ (right.T / singular), basis.T @ rows
-        sizes = np.linalg.norm(leading, axis=1)
-        _, singular, right = truncated_svd((left - basis @ (basis.T @ left)) * sizes, edge)
-        minor = right @ (leading / sizes[:, None])
+        directions, loadings = spanning @ (right.T / singular / norms[:, None]), pilot.loadings(basis)
+        sizes = np.sqrt(squared_lengths(pilot.leading))
+        principal = pilot.leading / sizes[:, None]
+        _, singular, right = truncated_svd((left - basis @ (basis.T @ left)) * sizes, pilot.edge)
+        minor = right @ principal
         minor_directions = (minor.T - directions @ (loadings @ minor.T)) / singular
-        minor_scores = rows @ minor_directions
-        minor_loadings = minor_scores.T @ rows
-        noise = rows - np.hstack([basis, minor_scores]) @ np.vstack([loadings, minor_loadings])
+        minor_scores = pilot.times(minor_directions)
+        minor_loadings = pilot.loadings(minor_scores)
+        noise = like(np.hstack([basis, minor_scores]), rows) @ like(
+            np.vstack([loadings, minor_loadings]), rows
+        )
+        noise -= rows
         # New rows leave more than the pilot's own, on which the loadings were fitted.
         fitted = len(loadings) + len(minor_loadings)
-        inflation = np.sqrt((len(rows) + fitted) / (len(rows) - fitted))
-        spreads = []
-        for view in (np.asarray, _frequencies):
-            variances = np.sum(view(noise) ** 2, axis=0)
-            # Inside the leading directions the pilot leaves nothing, but new rows do.
-            inside = np.sum(view(leading / sizes[:, None]) ** 2, axis=0)
-            spreads.append(np.sqrt(variances + inside * np.median(variances)))
-        deviations = np.maximum(inflation * np.array(spreads), _ROUNDING * sizes[0])
-        return cls(directions, loadings, minor_directions, minor_loadings, deviations)
+        inflation = (len(left) + fitted) / (len(left) - fitted)
+        # Inside the leading directions the pilot leaves nothing, but new rows do.
+        variances = [
+            np.maximum(inflation * (outside + inside * np.median(outside)), (_ROUNDING * sizes[0]) ** 2)
+            for outside, inside in zip(_powers(noise), _powers(like(principal, rows)), strict=True)
+        ]
+        return cls(directions, loadings, minor_directions, minor_loadings, variances)
 
     def remainder(self, coefficients: np.ndarray) -> np.ndarray:
         """Return the part of the coefficients that no score sees."""
@@ -179,58 +220,56 @@ class _Sketch:
 
 
 def _two_passes(
-    predictors: Predictors, targets: np.ndarray, weights: np.ndarray, sketch: _Sketch, centre: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, Reduced, np.ndarray] | None:
-    """Return a table with the rows' Gram matrix, their means, the scores and their fit, or None."""
-    size = sketch.directions.shape[1]
+    table: Table, sketch: _Sketch, centre: np.ndarray
+) -> tuple[Compressed, Reduced, np.ndarray] | None:
+    """Return the reduced problem, the scores, and their least-squares fit; or None if they miss signal."""
+    predictors, size = table.predictors, sketch.directions.shape[1]
     scores = predictors.map(lambda chunk: chunk.dot(sketch.directions))
-    moments = Moments.of(scores, targets, weights)
-    root = gram_factor(moments.products, targets.shape[1])
+    xp, moments = namespace(scores), Moments.of(scores, table.targets, table.weights)
+    root = gram_factor(moments.products, table.targets.shape[1])
     theta = np.linalg.lstsq(root[:, :size], root[:, size:])[0]
-    residuals = (
-        targets - moments.mean[size:] - to_host(scores @ like(theta, scores)) + moments.mean[:size] @ theta
-    )
-    loads = weights[:, None] * residuals
+    level = moments.mean[size:] - moments.mean[:size] @ theta
+    residuals = table.targets - like(level, scores) - scores @ like(theta, scores)
+    loads = table.weights[:, None] * residuals
     gradient = predictors.fold(Predictors.transposed_dot, operator.add, loads)
     # Both of these vanish but for rounding, which would hide the smallest directions.
-    gradient -= np.outer(centre, loads.sum(axis=0))
+    gradient -= np.outer(centre, to_host(xp.sum(loads, axis=0)))
     gradient -= sketch.loadings.T @ (sketch.directions.T @ gradient)
 
-    squares = np.sum(loads * residuals, axis=0)
-    noise = np.sqrt(squares / np.count_nonzero(weights)) + np.finfo(float).tiny
+    squares = to_host(xp.sum(loads * residuals, axis=0))
     minor = sketch.minor_directions.T @ gradient
     rest = gradient.T - minor.T @ sketch.minor_loadings
-    views = (
-        minor,
-        *(
-            (view / scale).T
-            for view, scale in zip((rest, _frequencies(rest)), sketch.deviations, strict=True)
-        ),
-    )
-    if any(_beyond_noise(view / noise) for view in views):
-        return None
+    for noise, along, across in zip(
+        np.sqrt(squares / table.count) + np.finfo(float).tiny, minor.T, rest, strict=True
+    ):
+        views = map(np.divide, _powers(across[None] / noise), sketch.variances)
+        if any(_beyond_noise(view, len(squares)) for view in [(along / noise) ** 2, *views]):
+            return None
     start = sketch.directions @ theta
     left_over = np.sqrt(np.maximum(squares - np.sum(minor**2, axis=0), 0))
     factor = np.vstack([root[:, :size] @ sketch.loadings, sketch.minor_loadings])
-    table = np.zeros((1 + len(factor) + len(squares), 1 + factor.shape[1] + len(squares)))
-    table[0, 0] = np.sqrt(moments.weight)
-    table[1 : 1 + len(factor), 1:] = np.hstack([factor, factor @ start])
-    table[1 + len(root) :, -len(squares) :] += np.vstack([minor, np.diag(left_over)])
+    rows = np.zeros((1 + len(factor) + len(squares), 1 + factor.shape[1] + len(squares)))
+    rows[0, 0] = np.sqrt(moments.weight)
+    rows[1 : 1 + len(factor), 1:] = np.hstack([factor, factor @ start])
+    rows[1 + len(root) :, -len(squares) :] += np.vstack([minor, np.diag(left_over)])
     centre = centre + (moments.mean[:size] - centre @ sketch.directions) @ sketch.loadings
     means = np.concatenate([centre, moments.mean[size:]])
-    return table, means, Reduced(sketch.directions, sketch.loadings, scores, residuals), start
+    data = Compressed.of(rows, means, predictors.layout, table.count, moments.weight / table.count)
+    return data, Reduced(sketch.directions, sketch.loadings, scores, residuals), start
 
 
-def _frequencies(rows: np.ndarray) -> np.ndarray:
-    from scipy.fft import dct
+def _powers(rows: Array) -> list[np.ndarray]:
+    """Return the rows' sums of squares at each point, and along the cosines and sines by frequency."""
+    xp = namespace(rows)
+    waves = xp.fft.rfft(rows, norm="ortho")
+    points, *parts = (to_host(squared_lengths(part.T)) for part in (rows, xp.real(waves), xp.imag(waves)))
+    return [points, 2 * np.column_stack(parts).ravel()]
 
-    return dct(rows, norm="ortho")
 
-
-def _beyond_noise(series: np.ndarray) -> bool:
-    """Whether any run of 1, 2, 4, ... entries of a column is too large for standard normal noise."""
-    squares, run = series**2, 1
-    surprise = np.log((1 + 6 * series.size) / _FALSE_ALARMS)
+def _beyond_noise(squares: np.ndarray, responses: int) -> bool:
+    """Whether any run of 1, 2, 4, ... entries is too large for the squares of standard normal noise."""
+    run = 1
+    surprise = np.log((1 + 6 * len(squares) * responses) / _FALSE_ALARMS)
     while len(squares):
         # The bound of Laurent and Massart (2000) on a sum of squares.
         if not squares.max() <= run + 2 * np.sqrt(run * surprise) + 2 * surprise:

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fdakacz.curves.predictors import Predictors
-from fdakacz.fitting.outliers import LOSSES, maybe_masked, outlying, standardize, trust_in
+from fdakacz.fitting.deferred import Deferred, now
+from fdakacz.fitting.few_rows import FewRows
+from fdakacz.fitting.many_rows import ManyRows
+from fdakacz.fitting.outliers import LOSSES, Residuals, maybe_masked, outlying, trust_in
 from fdakacz.fitting.posterior import Posterior
-from fdakacz.fitting.rows import FewRows, Rows
+from fdakacz.fitting.rows import Rows
+from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Criterion, Smoothing
 from fdakacz.sketching.checks import require_choice
 from fdakacz.solvers.solution import Solution
@@ -16,9 +20,10 @@ from fdakacz.solvers.solution import Solution
 # Refits stop once no row's weighted residual changes by this factor.
 _REFITS, _SETTLED = 8, 1.5
 _ON_TRIAL = 1e-3  # the trust in a row while it is judged by the others
-_SHOWN_OF_MANY, _MOST_OUTLIERS = 250, 1000  # rows kept for diagnostics when there are many
+_MOST_OUTLIERS = 1000  # kept for diagnostics when the rows are many
 
 Solver = Callable[[Rows, Posterior], tuple[np.ndarray, Solution]]
+_Known = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,7 @@ class Fit:
     posterior: Posterior
     criterion: Criterion
     solution: Solution
-    diagnostics: Diagnostics | None = field(default=None, repr=False)
+    diagnostics: Diagnostics | Deferred[Diagnostics] | None = field(default=None, repr=False)
     group_variance: float = 0.0
     scan_variance: float = 0.0
 
@@ -72,79 +77,95 @@ def fit_responses(
     # A stated kernel names a known estimator, which must not change unasked.
     loss = "squared" if loss == "auto" and not smoothing.learnt else loss
     for column, first in enumerate(rows.fit(smoothing)):
-        full = np.ones(len(rows.targets))
-        plain = _Weighted.of(rows, column, full, rows.select(column, full), *first)
-        current = plain
-        for refit in range(_REFITS):
-            wanted = trust_in(current.standardized, current.pull, rows.targets[:, column], loss)
-            if not refit and loss == "auto":
-                wanted[maybe_masked(current.standardized, current.leverages)] = _ON_TRIAL
-            if wanted.min() == 1:
-                current = plain
-                break
-            # A residual that already weighs less than a typical one is settled however its weight moves.
-            before, after = (np.maximum(t * current.standardized**2, 1) for t in (current.trust, wanted))
-            cleared = (wanted == 1) & (current.trust < 1)
-            if np.abs(np.log(after / before)).max() < np.log(_SETTLED) and not cleared.any():
-                break
-            own = rows.select(column, wanted)
-            current = _Weighted.of(rows, column, wanted, own, *own.fit(smoothing)[0])
-        coefficients, solution = solvers[column](current.rows, current.posterior)
-        fit = Fit(replace(current.posterior, coefficients=coefficients), current.criterion, solution)
-        yield _diagnose(fit, predictors, rows, column, current)
+        weighted = _Weighted(rows.select(column), *first, rows.residuals(first[0], column))
+        if loss != "squared":
+            weighted = _resist(weighted, rows, column, smoothing, loss)
+        coefficients, solution = solvers[column](weighted.rows, weighted.posterior)
+        fit = Fit(replace(weighted.posterior, coefficients=coefficients), weighted.criterion, solution)
+        if isinstance(rows, FewRows):
+            yield _diagnose_all(fit, predictors, rows, column, weighted.residuals)
+        else:
+            yield _diagnose_some(fit, predictors, rows, column, now(weighted.residuals))
 
 
 @dataclass(frozen=True, eq=False)
 class _Weighted:
-    """A fit to one response's ``rows`` with their weights times ``trust``, and its residuals."""
+    """A fit to one response's ``rows``, whose weights have been multiplied by the trust in them."""
 
-    trust: np.ndarray
     rows: Rows
     posterior: Posterior
     criterion: Criterion
-    standardized: np.ndarray
-    leverages: np.ndarray
-
-    @classmethod
-    def of(
-        cls, rows: Rows, column: int, trust: np.ndarray, own: Rows, posterior: Posterior, criterion: Criterion
-    ) -> "_Weighted":
-        scores, leverages = rows.studentized(posterior, column, trust)
-        return cls(trust, own, posterior, criterion, standardize(scores), leverages)
-
-    @property
-    def pull(self) -> np.ndarray:
-        """Each row's share of the fit if it were trusted in full."""
-        return self.leverages / (self.trust * (1 - self.leverages) * self.posterior.edf)
+    residuals: Residuals | Deferred[Residuals]
 
 
-def _diagnose(fit: Fit, predictors: Predictors, rows: Rows, column: int, weighted: _Weighted) -> Fit:
-    standardized, leverages, trust = weighted.standardized, weighted.leverages, weighted.trust
-    posterior, data, original = fit.posterior, fit.posterior.data, rows.original
-    flagged = outlying(standardized, data.count)
-    if isinstance(rows, FewRows):
-        shown, units, observed = rows.shown, rows.units, original.targets[:, column]
-        fitted, leverages = posterior.intercept + original.rows @ posterior.coefficients[1:], leverages[units]
-        between = (
-            rows.sample.targets[:, column]
-            - posterior.intercept
-            - rows.sample.rows @ posterior.coefficients[1:]
-        )
-        within = observed - fitted - between[units]
-        fit = replace(
-            fit,
-            group_variance=rows.sample.group_variance * posterior.noise_variance,
-            scan_variance=float(within @ within / len(units)),
-        )
-    else:
-        worst = np.flatnonzero(flagged)[np.argsort(-np.abs(standardized[flagged]))[:_MOST_OUTLIERS]]
-        stride = slice(None, None, -(-len(rows.shown) // _SHOWN_OF_MANY))
-        extra = np.setdiff1d(worst, rows.shown[stride])
-        shown = units = np.concatenate([rows.shown[stride], extra])
-        design = data.design(
-            np.vstack([original.rows[stride], *([predictors.take(extra)] if len(extra) else [])])
-        )
-        observed, fitted = rows.targets[shown, column], data.offset + design @ posterior.coefficients
-        leverages = posterior.leverage(design) * (rows.weights * trust)[shown] / data.weight
-    columns = standardized[units], leverages, trust[units], flagged[units]
-    return replace(fit, diagnostics=Diagnostics(predictors.ids[shown], observed, fitted, *columns))
+def _resist(plain: _Weighted, rows: Rows, column: int, smoothing: Smoothing, loss: str) -> _Weighted:
+    """Refit with less trust in the outliers, until that settles."""
+    current = plain
+    for refit in range(_REFITS):
+        seen = now(current.residuals)
+        wanted = trust_in(seen, current.posterior.edf, rows.targets[:, column], loss)
+        if not refit and loss == "auto":
+            wanted[maybe_masked(seen)] = _ON_TRIAL
+        if wanted.min() == 1:
+            return plain
+        # A residual that already weighs less than a typical one is settled however its weight moves.
+        before, after = (np.maximum(trust * seen.standardized**2, 1) for trust in (seen.trust, wanted))
+        cleared = (wanted == 1) & (seen.trust < 1)
+        if np.abs(np.log(after / before)).max() < np.log(_SETTLED) and not cleared.any():
+            break
+        trust = np.ones(seen.count)
+        trust[seen.rows] = wanted
+        own = rows.select(column, trust)
+        ((posterior, criterion),) = own.fit(smoothing)
+        current = _Weighted(own, posterior, criterion, rows.residuals(posterior, column, trust))
+    return current
+
+
+def _diagnose_all(
+    fit: Fit, predictors: Predictors, rows: FewRows, column: int, residuals: Residuals | Deferred[Residuals]
+) -> Fit:
+    posterior, observed = fit.posterior, rows.original.targets[:, column]
+    fitted, of_units = (
+        posterior.intercept + sample.rows @ posterior.coefficients[1:]
+        for sample in (rows.original, rows.sample)
+    )
+    within = observed - fitted - (rows.sample.targets[:, column] - of_units)[rows.units]
+    known = predictors.ids[rows.shown], observed, fitted
+    return replace(
+        fit,
+        diagnostics=Deferred(_tabulate, known, residuals, rows.units, posterior.data.count),
+        group_variance=rows.sample.group_variance * posterior.noise_variance,
+        scan_variance=float(within @ within / len(within)),
+    )
+
+
+def _diagnose_some(fit: Fit, predictors: Predictors, rows: ManyRows, column: int, seen: Residuals) -> Fit:
+    flagged = outlying(seen.standardized, fit.posterior.data.count)
+    worst = seen.rows[flagged][np.argsort(-np.abs(seen.standardized[flagged]))[:_MOST_OUTLIERS]]
+    extra = np.setdiff1d(worst, rows.shown)
+    shown = np.concatenate([rows.shown, extra])
+    curves = np.vstack([rows.shown_rows, predictors.take(extra)]) if len(extra) else rows.shown_rows
+    sample = Sample(curves, rows.targets[shown, column, None], rows.weights[shown])
+    places = np.searchsorted(seen.rows, shown)
+    diagnostics = Deferred(_tabulate_sample, predictors.ids[shown], sample, seen, places, fit.posterior)
+    return replace(fit, diagnostics=diagnostics)
+
+
+def _tabulate(
+    known: _Known, residuals: Residuals | Deferred[Residuals], places: np.ndarray, count: float
+) -> Diagnostics:
+    """Join the rows' identifiers, responses and fitted values to their ``places`` among the residuals."""
+    seen = now(residuals)
+    standardized = seen.standardized[places]
+    return Diagnostics(
+        *known, standardized, seen.leverages[places], seen.trust[places], outlying(standardized, count)
+    )
+
+
+def _tabulate_sample(
+    ids: np.ndarray, sample: Sample, seen: Residuals, places: np.ndarray, posterior: Posterior
+) -> Diagnostics:
+    data, design = posterior.data, posterior.data.design(sample.rows)
+    known = ids, sample.targets[:, 0], data.offset + design @ posterior.coefficients
+    table = _tabulate(known, seen, places, data.count)
+    return replace(table, leverage=posterior.leverage(design) * sample.weights * table.trust / data.weight)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fdakacz.sketching.low_rank import orthonormal
+from fdakacz.arrays.linalg import orthonormal
 
 # A column with less than this share of its squared length outside the span of those chosen adds nothing.
 _DEPENDENT = 1e-20

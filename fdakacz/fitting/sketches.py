@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fdakacz.arrays.linalg import orthonormal
 from fdakacz.curves.curves import Curves
 from fdakacz.curves.grid import Grid
 from fdakacz.curves.predictors import Predictors
@@ -17,7 +18,6 @@ from fdakacz.fitting.rows import Rows
 from fdakacz.fitting.sample import Sample
 from fdakacz.fitting.smoothing import Criterion, Smoothing
 from fdakacz.sketching.checks import require_choice, require_count
-from fdakacz.sketching.low_rank import orthonormal
 from fdakacz.sketching.projections import PROJECTIONS, random_projection
 from fdakacz.sketching.sampling import DISTRIBUTIONS, row_sketch
 from fdakacz.solvers.recovery import Reduction, solve_reduced

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fdakacz.arrays.namespace import to_host
 from fdakacz.curves.containers import is_instance
+from fdakacz.fitting.deferred import now
 from fdakacz.io.writing import replacing
 
 FORMAT = 1
@@ -79,6 +80,7 @@ _DAMAGE = (
 
 def _encode(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
     """Return JSON data for a value, and put its arrays aside, each once."""
+    value = now(value)
     if isinstance(value, np.generic) and value.dtype.kind not in "mM":
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):

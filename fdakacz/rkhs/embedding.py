@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Embedding(ABC):
 
     @abstractmethod
     def embed(self, values: np.ndarray) -> np.ndarray:
-        """Return the coordinates z of curves."""
+        """Return the coordinates z of curves, as a new array."""
 
     @abstractmethod
     def lift(self, theta: np.ndarray) -> np.ndarray:
@@ -109,19 +110,23 @@ class Antiderivative(Embedding):
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         steps, weights, basis, projector = self._quadrature
+        z, order = np.empty((*values.shape[:-1], self.size)), self.order
         loads = values * weights
-        moments = loads @ basis
+        z[..., :order] = moments = loads @ basis
         loads -= moments @ projector
         tails = _sums_from_right(loads[..., 1:])
-        if self.order == 1:
-            return np.concatenate([moments, np.sqrt(steps) * tails], axis=-1)
-        drops = steps * tails
-        middles = _sums_from_right(drops) - drops / 2
-        return np.concatenate([moments, np.sqrt(steps) * middles, np.sqrt(steps / 12) * drops], axis=-1)
+        if order == 2:
+            tails *= steps
+            np.multiply(tails, np.sqrt(steps / 12), out=z[..., order + len(steps) :])
+            middles = _sums_from_right(tails)
+            tails *= -0.5
+            tails += middles
+        np.multiply(tails, np.sqrt(steps), out=z[..., order : order + len(steps)])
+        return z
 
     def lift(self, theta: np.ndarray) -> np.ndarray:
         steps, weights, basis, projector = self._quadrature
-        moments, first, second = np.split(theta, [self.order, self.order + len(steps)], axis=-1)
+        moments, first, second = _cut(theta, self.order, len(steps), (self.order - 1) * len(steps))
         rises = np.sqrt(steps) * first
         if self.order == 2:
             rises = steps * (np.cumsum(rises, axis=-1) - rises / 2 + np.sqrt(steps / 12) * second)
@@ -130,7 +135,14 @@ class Antiderivative(Embedding):
 
 
 def _sums_from_right(values: np.ndarray) -> np.ndarray:
-    return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
+    sums = np.empty(values.shape)
+    np.add.accumulate(values[..., ::-1], axis=-1, out=sums[..., ::-1])
+    return sums
+
+
+def _cut(values: np.ndarray, *sizes: int) -> list[np.ndarray]:
+    """Return consecutive runs of the last axis. `np.split` would take longer than a small embedding."""
+    return [values[..., start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +172,7 @@ class Fourier(Embedding):
         return np.concatenate([spectrum[..., :1].real, waves.real, -waves.imag], axis=-1)
 
     def lift(self, theta: np.ndarray) -> np.ndarray:
-        mean, cosines, sines = np.split(theta, [1, 1 + len(self.factors)], axis=-1)
+        mean, cosines, sines = _cut(theta, 1, len(self.factors), len(self.factors))
         spectrum = np.concatenate([mean, (cosines - 1j * sines) * self.factors], axis=-1)
         cycle = np.fft.ifft(spectrum, self.cycle, norm="forward").real
         return self.weights * cycle[..., np.arange(len(self.weights)) % self.cycle]
@@ -225,12 +237,14 @@ class Joint(Embedding):
 
     def split(self, theta: np.ndarray) -> list[np.ndarray]:
         """Return each term's coordinates."""
-        return np.split(theta, np.cumsum([term.size for term in self.terms[:-1]], dtype=int), axis=-1)
+        return _cut(theta, *(term.size for term in self.terms))
 
     def embed(self, values: np.ndarray) -> np.ndarray:
-        blocks = np.split(values, np.cumsum([self.skipped, *self.widths[:-1]]), axis=-1)[1:]
+        blocks = _cut(values, self.skipped, *self.widths)[1:]
         parts = [term.embed(block) for term, block in zip(self.terms, blocks, strict=True)]
-        return np.concatenate(parts, axis=-1) * self.scales
+        z = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        z *= self.scales
+        return z
 
     def lift(self, theta: np.ndarray) -> np.ndarray:
         parts = [

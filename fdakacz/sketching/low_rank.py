@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.sparse
 
-from fdakacz.arrays.linalg import svd
+from fdakacz.arrays.chunks import concatenate
+from fdakacz.arrays.linalg import orthonormal, svd
+from fdakacz.arrays.namespace import Array, all_finite, as_float, like, on_device, squared_lengths, to_host
 
 from .checks import Matrix, Seed, as_matrix, dense, require_count
 from .projections import random_projection
@@ -58,6 +60,7 @@ def randomized_svd(
     Parameters
     ----------
     matrix : array or sparse matrix of shape (n, d)
+        A CuPy or PyTorch array is read on its device. The result is on the host.
     rank : int, optional
         How many triplets to return or, with a tolerance, the most to return.
     tolerance : float, optional
@@ -77,7 +80,8 @@ def randomized_svd(
     >>> len(randomized_svd(matrix, tolerance=1e-3).values)
     10
     """
-    matrix = as_matrix(matrix)
+    usable = on_device(matrix) and matrix.ndim == 2 and all_finite(matrix)
+    matrix = as_float(matrix) if usable else as_matrix(to_host(matrix) if on_device(matrix) else matrix)
     full = min(matrix.shape)
     if rank is None and tolerance is None:
         raise ValueError("neither rank nor tolerance is given; pass one of them, or both")
@@ -89,7 +93,7 @@ def randomized_svd(
     generator = np.random.default_rng(random_state)
     total = squared_norms(matrix).sum()
     trial = rank if tolerance is None else min(rank, _FIRST_RANK)
-    basis = np.empty((matrix.shape[0], 0))
+    basis = like(np.empty((matrix.shape[0], 0)), matrix)
     while True:
         size = min(trial + _OVERSAMPLING, full) - basis.shape[1]
         if size:
@@ -97,42 +101,37 @@ def randomized_svd(
             block = dense(sketch.apply(matrix))
             for _ in range(power_steps):
                 block = matrix @ orthonormal((orthonormal_beyond(basis, block).T @ matrix).T)
-            basis = np.hstack([basis, orthonormal_beyond(basis, block)])
+            basis = concatenate([basis, orthonormal_beyond(basis, block)], axis=1)
         small = basis.T @ matrix
         left, values, right = svd(small)
         missed = total - values @ values
         if missed < _CANCELLATION * total:
-            probes = generator.standard_normal((matrix.shape[1], _PROBES))
-            missed = np.sum((matrix @ probes - basis @ (small @ probes)) ** 2) / _PROBES
+            probes = like(generator.standard_normal((matrix.shape[1], _PROBES)), matrix)
+            missed = squared_norms(matrix @ probes - basis @ (small @ probes)).sum() / _PROBES
         tails = np.append(np.cumsum(values[::-1] ** 2)[::-1], 0)
         errors = np.sqrt((missed + tails) / (total or 1))  # errors[k] is that of rank k
         kept = rank if tolerance is None else min(rank, int(np.sum(errors > tolerance)))
         if kept <= trial:
-            return LowRank(basis @ left[:, :kept], values[:kept], right[:kept], float(errors[kept]))
+            left = to_host(basis @ like(left[:, :kept], basis))
+            return LowRank(left, values[:kept], right[:kept], float(errors[kept]))
         trial = min(2 * trial, rank)
 
 
-def orthonormal_beyond(basis: np.ndarray, block: np.ndarray) -> np.ndarray:
+def orthonormal_beyond(basis: Array, block: Array) -> Array:
     """Return orthonormal columns that are orthogonal to an orthonormal basis and, with it, span the block."""
-    if not basis.size:
+    if not basis.shape[1]:
         return orthonormal(block)
     # Twice: where the block lies almost inside the basis, the first round leaves rounding error.
     for _ in range(2):
         block = orthonormal(block - basis @ (basis.T @ block))
-    if np.abs(basis.T @ block).max() < 1e-12:
+    if np.abs(to_host(basis.T @ block)).max() < 1e-12:
         return block
     # The block lay exactly inside. Householder's method, though slower, then makes up new directions.
-    return orthonormal(np.hstack([basis, block]))[:, basis.shape[1] :]
+    return orthonormal(concatenate([basis, block], axis=1))[:, basis.shape[1] :]
 
 
 def squared_norms(matrix: Matrix) -> np.ndarray:
     """Return the squared length of each row."""
     if scipy.sparse.issparse(matrix):
         return matrix.power(2).sum(axis=1)
-    return np.einsum("ij,ij->i", matrix, matrix)
-
-
-def orthonormal(block: np.ndarray) -> np.ndarray:
-    """Return orthonormal columns that span the block."""
-    # NumPy and SciPy each bring a pool of BLAS threads, and switching between the two stalls both.
-    return np.linalg.qr(block)[0]
+    return to_host(squared_lengths(matrix))

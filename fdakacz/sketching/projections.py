@@ -6,7 +6,9 @@ import numpy as np
 import scipy.fft
 import scipy.sparse
 
-from .checks import Matrix, Seed, require_choice, require_count
+from fdakacz.arrays.namespace import like, on_device
+
+from .checks import Matrix, Seed, dense, require_choice, require_count
 
 PROJECTIONS = ("gaussian", "sparse", "fast")
 
@@ -26,6 +28,8 @@ class MatrixProjection:
 
     def apply(self, rows: Matrix) -> Matrix:
         """Return ZAᵀ for rows Z of shape (n, d). It is sparse only if Z and A both are."""
+        if on_device(rows):
+            return rows @ like(dense(self.matrix).T, rows)
         if scipy.sparse.issparse(self.matrix) and not scipy.sparse.issparse(rows) and rows.flags.c_contiguous:
             # SciPy would copy the transpose of all the rows.
             return np.concatenate([block @ self.matrix.T for block in _blocks(rows)])
@@ -45,9 +49,9 @@ class FastProjection:
 
     def apply(self, rows: Matrix) -> np.ndarray:
         """Return ZAᵀ for rows Z of shape (n, d)."""
-        if scipy.sparse.issparse(rows):
-            # Transforming the rows would fill them in, so write A out instead.
-            return rows @ self.adjoint(np.eye(len(self.kept))).T
+        if scipy.sparse.issparse(rows) or on_device(rows):
+            # Transforming the rows would fill them in, or fetch them, so write A out instead.
+            return MatrixProjection(self.adjoint(np.eye(len(self.kept)))).apply(rows)
         transforms = (scipy.fft.dct(block * self.signs, norm="ortho") for block in _blocks(rows))
         return np.concatenate([transform[:, self.kept] for transform in transforms])
 

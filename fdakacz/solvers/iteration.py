@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import ArrayLike
 
-from fdakacz.arrays.namespace import Array, on_device, to_host
+from fdakacz.arrays.namespace import Array, namespace, on_device, to_host
 from fdakacz.solvers.averages import Average, Averager
 from fdakacz.solvers.orders import Order, Visits, odds, row_weights
 from fdakacz.solvers.solution import Solution
@@ -18,6 +18,7 @@ from fdakacz.solvers.updates import Iterate, MiniBatch, Row, Update
 
 # Steps prepared at a time: enough to hide Python's overhead, few enough for their arrays to stay in cache.
 _CHUNK = 8192
+_DEVICE_CHUNK = 2**23
 _ROW = Row()
 
 
@@ -92,16 +93,16 @@ def kaczmarz(
     width = system.A.shape[1]
     origin = np.zeros(width) if start is None else finite_vector("start", start, width, "columns")
     iterate = Iterate(system, update, denominators, origin, sparsity)
-    if not len(rows):
+    if not (count := rows.shape[0]):
         return Solution(iterate.x, 0, True, "every row is zero or has no weight")
 
     def updates(steps: int) -> int:
         return -(-steps // update.size)
 
-    total = max(round(passes * len(rows)), int(passes > 0))
+    total = max(round(passes * count), int(passes > 0))
     horizon = updates(total)
     records = {updates(steps) for steps in _record_steps(record, total)}
-    checks = set() if tolerance is None else {updates(steps) for steps in check_steps(len(rows), total)}
+    checks = set() if tolerance is None else {updates(steps) for steps in check_steps(count, total)}
     readings = records | checks | {horizon}
     averager, stopping = Averager(average, readings), Stopping(tolerance or 0.0, total)
     shuffle = isinstance(order, str) and order == "shuffled"
@@ -110,7 +111,8 @@ def kaczmarz(
 
     done = 0
     history: list[tuple[int, Array, float]] = []
-    pauses = readings | averager.marks | set(range(0, horizon, updates(_CHUNK)))
+    chunk = updates(_DEVICE_CHUNK if on_device(system.A) else _CHUNK)
+    pauses = readings | averager.marks | set(range(0, horizon, chunk))
     with np.errstate(over="ignore", invalid="ignore"):  # overflow is reported as divergence
         for pause in sorted(pauses):
             steps = min(pause * update.size, total)
@@ -155,29 +157,29 @@ def _check_settings(
 
 def _plan_rows(
     system: System, order: Order, weights: ArrayLike | None, damping: float
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+) -> tuple[Array, Array | None, Array]:
     """Return the rows to visit, their chances if they are drawn, and what divides each row's step."""
-    norms = system.norms
+    xp, norms = namespace(system.norms), system.norms
     chances = odds(order, norms)
-    weights = np.ones_like(norms) if weights is None else row_weights("weights", weights, len(norms))
-    weights[norms == 0] = 0
-    rows = np.flatnonzero((weights if chances is None else chances * weights) > 0)
-    if not len(rows):
+    weights = xp.sign(norms) * (1 if weights is None else row_weights("weights", weights, norms))
+    (rows,) = xp.nonzero((weights if chances is None else chances * weights) > 0)
+    if not rows.shape[0]:
         return rows, None, norms
-    denominators = norms + damping * (weights @ norms) / weights.sum()
+    denominators = norms + damping * (weights @ norms) / xp.sum(weights)
     if chances is not None:
-        return rows, (chances * weights)[rows], denominators
-    return rows, None, np.divide(denominators * weights.max(), weights, out=denominators, where=weights > 0)
+        return rows, xp.take(chances * weights, rows), denominators
+    return rows, None, denominators * xp.max(weights) / xp.where(weights > 0, weights, 1.0)
 
 
 class _Residuals:
     """The two sizes of the residual, over the rows that are visited."""
 
     def __init__(
-        self, system: System, rows: np.ndarray, chances: np.ndarray | None, denominators: np.ndarray, x: Array
+        self, system: System, rows: Array, chances: Array | None, denominators: Array, x: Array
     ) -> None:
+        rows, chances = to_host(rows), np.ones(1) if chances is None else to_host(chances)
         self._system, self._rows = system, rows
-        self._weights = (1 if chances is None else chances / chances.max()) / denominators[rows]
+        self._weights = chances / chances.max() / to_host(denominators)[rows]
         # When y is zero, the first residual is the only scale there is.
         self._scale = np.linalg.norm(to_host(system.y)[rows]) or np.linalg.norm(system.residual(x)[rows]) or 1
 

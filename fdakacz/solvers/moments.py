@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from fdakacz.arrays.namespace import Array, like, to_host
+from fdakacz.arrays.namespace import Array, like, namespace, to_host
 
 # Squaring without centring first costs as many digits as this ratio of squared mean to variance has.
 _HARMLESS_OFFSET = 4.0
@@ -28,28 +27,30 @@ class Moments:
     products: np.ndarray
 
     @classmethod
-    def of(cls, rows: Array, targets: np.ndarray, weights: np.ndarray) -> "Moments":
-        """Return the moments of float64 rows, computed on their device."""
-        xp, total = array_namespace(rows), float(weights.sum())
-        shares, roots = weights / (total or 1), np.sqrt(weights)[:, None]
+    def of(cls, rows: Array, targets: Array, weights: Array) -> "Moments":
+        """Return the moments of float64 rows, computed on the device that all three share."""
+        xp = namespace(rows)
+        total, roots = float(xp.sum(weights)), xp.sqrt(weights)
         # Subtracting a row, not the mean, leaves a constant column at exactly zero.
         head = to_host(rows[: min(64, rows.shape[0]), ...])
         offset = np.zeros(head.shape[1])
         if not (head.mean(axis=0) ** 2 < _HARMLESS_OFFSET * head.var(axis=0)).all():
-            offset = to_host(rows[int(weights.argmax()), ...]).copy()
+            offset = to_host(rows[int(xp.argmax(weights)), ...]).copy()
             rows = rows - like(offset, rows)
-        if (weights != 1).any():
-            rows = rows * like(roots, rows)
-        target_mean = targets[0] + shares @ (targets - targets[0])
-        centred = roots * (targets - target_mean)
-        sums, *crosses = (to_host(like(column.copy(), rows) @ rows) for column in (roots[:, 0], *centred.T))
+        if xp.any(weights != 1):
+            rows = rows * roots[:, None]
+        target_mean = targets[0, ...] + weights @ (targets - targets[0, ...]) / (total or 1)
+        centred = (targets - target_mean) * roots[:, None]
+        sums = to_host(roots @ rows)
+        # A column is copied because BLAS wants it contiguous.
+        crosses = [to_host((1 * centred[:, k]) @ rows) for k in range(targets.shape[1])]
         mean, width = sums / (total or 1), len(sums)
         products = np.empty((width + targets.shape[1],) * 2)
-        products[:width, :width] = to_host(xp.matrix_transpose(rows) @ rows)
+        products[:width, :width] = to_host(rows.T @ rows)
         products[:width, :width] -= np.outer(sums, mean)
-        products[width:] = np.hstack([crosses, centred.T @ centred])
+        products[width:] = np.hstack([crosses, to_host(centred.T @ centred)])
         products[:width, width:] = products[width:, :width].T
-        return cls(total, np.concatenate([offset + mean, target_mean]), products)
+        return cls(total, np.concatenate([offset + mean, to_host(target_mean)]), products)
 
     def __add__(self, other: "Moments") -> "Moments":
         total, gap = self.weight + other.weight, other.mean - self.mean

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fdakacz.arrays.linalg import orthonormal
 from fdakacz.sketching.checks import Matrix, Seed, dense, require_choice, require_count
-from fdakacz.sketching.low_rank import orthonormal, orthonormal_beyond
+from fdakacz.sketching.low_rank import orthonormal_beyond
 from fdakacz.sketching.projections import PROJECTIONS, random_projection
 
 from .dual_ascent import ascend

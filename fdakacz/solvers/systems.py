@@ -7,40 +7,37 @@ import numpy as np
 import scipy.sparse
 from array_api_compat import array_namespace
 
-from fdakacz.arrays.namespace import Array, like, on_device, to_host
+from fdakacz.arrays.namespace import Array, all_finite, beside, namespace, on_device, squared_lengths, to_host
 
 
 @dataclass(frozen=True, eq=False)
 class System:
-    """The rows ``A``, the right-hand side ``y`` beside them, and the rows' squared ``norms`` on the host."""
+    """The rows ``A``, and beside them the right-hand side ``y`` and the rows' squared ``norms``."""
 
     A: Array
     y: Array
-    norms: np.ndarray
+    norms: Array
 
     @classmethod
     def of(cls, A: Any, y: Any) -> "System":
         """Check and convert a matrix and a right-hand side. Rows already in floating point are not copied."""
         A = _matrix(A)
         with np.errstate(over="ignore", invalid="ignore"):
-            if scipy.sparse.issparse(A):
-                norms = A.power(2).sum(axis=1)
-            else:
-                norms = to_host(array_namespace(A).vecdot(A, A))
-        if not np.isfinite(norms).all():
-            row = np.argmin(np.isfinite(norms))
+            norms = A.power(2).sum(axis=1) if scipy.sparse.issparse(A) else squared_lengths(A)
+        if not all_finite(norms):
+            row = np.argmin(np.isfinite(to_host(norms)))
             raise ValueError(f"row {row} of A holds NaN, infinity or huge values; drop, fill or rescale it")
         # A square that underflows has too few digits left to divide by.
-        norms = np.where(norms < np.finfo(norms.dtype).tiny, 0, norms)
-        y = finite_vector("y", y, A.shape[0], "rows")
-        return cls(A, like(y, A) if on_device(A) else y, np.asarray(norms, dtype=float))
+        xp = namespace(norms)
+        norms = beside(xp.where(norms < xp.finfo(norms.dtype).smallest_normal, 0.0, norms), A)
+        y = finite_vector("y", y, A.shape[0], "rows", A)
+        return cls(A, xp.astype(y, A.dtype, copy=False) if on_device(A) else y, norms)
 
-    def take(self, rows: np.ndarray) -> tuple[Array, Array]:
-        """Return some rows and their right-hand sides. ``rows`` lies where the system does."""
+    def take(self, rows: Array) -> Array:
+        """Return some rows. Their numbers lie where the system does."""
         if on_device(self.A):
-            xp = array_namespace(self.A)
-            return xp.take(self.A, rows, axis=0), xp.take(self.y, rows)
-        return self.A[rows].astype(float, copy=False), self.y[rows]
+            return array_namespace(self.A).take(self.A, rows, axis=0)
+        return self.A[rows].astype(float, copy=False)
 
     def residual(self, x: Array) -> np.ndarray:
         """Return y − Ax, on the host."""
@@ -49,14 +46,16 @@ class System:
         return np.asarray(to_host(self.y - fitted), dtype=float)
 
 
-def finite_vector(name: str, values: Any, size: int, unit: str) -> np.ndarray:
-    """Return a float64 copy of a vector that has one finite entry for each of A's rows or columns."""
-    vector = to_host(values)
+def finite_vector(name: str, values: Any, size: int, unit: str, model: Array = None) -> Array:
+    """Return a float64 vector, beside ``model``, that has a finite entry for each of A's rows or columns."""
+    vector = values if on_device(values) else np.asarray(values)
     if vector.shape != (size,):
-        raise ValueError(f"{name} has shape {vector.shape} but A has {size} {unit}; pass one value for each")
-    if np.iscomplexobj(vector) or not np.isfinite(vector := vector.astype(float)).all():
+        raise ValueError(
+            f"{name} has shape {tuple(vector.shape)} but A has {size} {unit}; pass one value for each"
+        )
+    if "complex" in str(vector.dtype) or not all_finite(vector := beside(vector, model)):
         raise ValueError(f"{name} holds NaN, infinity or complex numbers; pass finite real values")
-    return vector
+    return vector if on_device(vector) else vector.copy()
 
 
 def _matrix(A: Any) -> Array:

@@ -80,14 +80,14 @@ class Iterate:
     """The iterate ``x``, the ``dual`` variable that takes the steps, and the running ``mean`` of ``x``."""
 
     def __init__(
-        self, system: System, update: Update, denominators: np.ndarray, start: np.ndarray, sparsity: float
+        self, system: System, update: Update, denominators: Array, start: np.ndarray, sparsity: float
     ) -> None:
         self._system, self._update, self._sparsity = system, update, float(sparsity)
-        self._denominators = like(denominators, system.y)
+        self._denominators = array_namespace(system.y).astype(denominators, system.y.dtype, copy=False)
         self.x, self.mean = like(start.copy(), system.y), like(start.copy(), system.y)
         self.dual = like(start + sparsity * np.sign(start), system.y) if sparsity else self.x
 
-    def advance(self, rows: np.ndarray, sizes: np.ndarray, shares: np.ndarray) -> None:
+    def advance(self, rows: Array, sizes: np.ndarray, shares: np.ndarray) -> None:
         """Make one update for each step size, on consecutive groups of ``rows``."""
         system, update, sparsity = self._system, self._update, self._sparsity
         if isinstance(update, Row):
@@ -96,11 +96,11 @@ class Iterate:
             sweep(system.A, system.y, self.x, self.mean, rows, lengths, shares, dual, sparsity)
             return
         xp = array_namespace(self.x)
-        visits = like(rows, self.x, xp.int64)
+        targets, denominators = xp.take(system.y, rows), xp.take(self._denominators, rows)
         for k, (size, share) in enumerate(zip(sizes.tolist(), shares.tolist(), strict=True)):
-            group = visits[k * update.size : min((k + 1) * update.size, len(rows))]
-            A, y = system.take(group)
-            coefficients = update.coefficients(A, y - A @ self.x, xp.take(self._denominators, group))
+            group = slice(k * update.size, min((k + 1) * update.size, rows.shape[0]))
+            A = system.take(rows[group])
+            coefficients = update.coefficients(A, targets[group] - A @ self.x, denominators[group])
             self.dual = self.dual + (size * coefficients) @ A
             self.x = self.dual - xp.clip(self.dual, -sparsity, sparsity) if sparsity else self.dual
             self.mean = self.x if share == 1 else self.mean + share * (self.x - self.mean)

@@ -227,6 +227,7 @@ def test_a_count_spreads_the_records_geometrically():
 def test_groups_of_rows_stay_in_their_array_library(update, dtype):
     A, y, _ = system(noise=0.3)
     settings = {"update": update, "average": "tail", "sparsity": 0.1, "passes": 3, "record": 3, "step": 0.5}
+    settings["order"] = "uniform"
     solution = kaczmarz(*(strict.asarray(a, dtype=dtype) for a in (A, y)), **settings)
     assert solution.x.dtype == solution.history["x"].dtype == dtype
     on_host = np.asarray(solution.x)

@@ -1,0 +1,175 @@
+"""Training rows that are read in chunks, because they are many."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from fdakacz.arrays.chunks import read
+from fdakacz.arrays.linalg import require_factorable
+from fdakacz.arrays.namespace import Array, like, namespace, squared_lengths, to_host
+from fdakacz.curves.predictors import Predictors
+from fdakacz.fitting.compression import Compressed, effective_count
+from fdakacz.fitting.few_rows import Stretch, Whitened, studentized
+from fdakacz.fitting.outliers import GROSS_LIMIT, ROBUST_LIMIT, Residuals, standardizer
+from fdakacz.fitting.posterior import Posterior
+from fdakacz.fitting.reduction import Reduced, reduce_and_fit
+from fdakacz.fitting.sample import Sample
+from fdakacz.fitting.smoothing import Criterion, Smoothing
+from fdakacz.fitting.table import Table
+
+_PILOT = 1000  # rows drawn at random from many
+_SCALING = 5000  # rows whose residuals give the noise's robust scale, to 2%
+# So many probes estimate the leverage of each of many rows. It is then worked out for those above this
+# multiple of the mean, or above this value.
+_PROBES, _ODD, _HIGH = 3, 30, 0.05
+# Each direction costs a share of a pass, and one fitted less than this adds 1e-5 σ²/n of risk.
+_UNFITTED = 3e-3
+_CHUNK = 2000  # rows, when a criterion has to read them again
+
+
+@dataclass(frozen=True, eq=False)
+class ManyRows:
+    """Rows that are read in chunks, from wherever they are. Each is a unit of its own.
+
+    Work that touches every row is done on the curves' device. ``usable`` numbers the rows of positive weight.
+    """
+
+    predictors: Predictors
+    targets: np.ndarray
+    weights: np.ndarray
+    usable: np.ndarray
+    random_state: int
+    # What the last fit kept of its passes, if it reduced the curves.
+    reduced: list[Reduced] = field(default_factory=list)
+
+    @cached_property
+    def _drawn(self) -> np.ndarray:
+        """The numbers of the pilot's rows."""
+        count = len(self.usable)
+        drawn = np.random.default_rng(self.random_state).choice(count, min(_PILOT, count), False)
+        return self.usable[np.sort(drawn)]
+
+    @cached_property
+    def _pilot(self) -> Array:
+        return self.predictors.select(self._drawn).matrix()
+
+    @cached_property
+    def _table(self) -> Table:
+        place, count = self.predictors.place, effective_count(self.weights, self.predictors.layout)
+        return Table(self.predictors, place(self.targets), place(self.weights), count)
+
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """A copy of every second row of the pilot."""
+        return np.ascontiguousarray(to_host(self._pilot[::2, ...]))
+
+    @property
+    def shown(self) -> np.ndarray:
+        """The numbers of the rows that the diagnostics show, beside any outliers."""
+        return self._drawn[::4]
+
+    @property
+    def shown_rows(self) -> np.ndarray:
+        return self.typical[::2]
+
+    def select(self, column: int, trust: np.ndarray | None = None) -> "ManyRows":
+        """Return the rows with one response, and each weight times its ``trust``."""
+        if trust is not None:
+            return replace(self, targets=self.targets[:, [column]], weights=self.weights * trust, reduced=[])
+        if self.targets.shape[1] == 1:
+            return self
+        kept = [reduced.response(column) for reduced in self.reduced]
+        return replace(self, targets=self.targets[:, [column]], reduced=kept)
+
+    def compress(self) -> Compressed:
+        """Return the exact problem, by reading all the rows into memory."""
+        require_factorable(len(self.usable), self.predictors.layout.width)
+        return self._sample(self.usable).compress(self.predictors.layout)
+
+    def fit(self, smoothing: Smoothing) -> list[tuple[Posterior, Criterion]]:
+        layout, table = self.predictors.layout, self._table
+        outcome = reduce_and_fit(table, self._drawn, self._pilot, smoothing)
+        self.reduced[:] = outcome[1:] if outcome else []
+        if outcome:
+            return outcome[0]
+        if len(self.usable) < layout.width:
+            data = self.compress()
+        else:
+            require_factorable(layout.width, layout.width)
+            data = Compressed.from_moments(table.moments(), layout, table.count)
+        chunks = (self.usable[start : start + _CHUNK] for start in range(0, len(self.usable), _CHUNK))
+        return list(smoothing.fit(data, layout, partial(map, self._sample, list(chunks))))
+
+    def residuals(self, posterior: Posterior, column: int, trust: np.ndarray | None = None) -> Residuals:
+        """Return the residuals that stand out, and those of the rows that are shown or distrusted.
+
+        Leverages are taken as average, except for rows that a large residual or a few random probes of the
+        fit's error single out.
+        """
+        data, weights = posterior.data, self._table.weights
+        errors, variances = self._errors(posterior, column, self.reduced if trust is None else [])
+        xp, precisions, usual = namespace(errors), weights / data.weight, posterior.edf / data.count
+        scores = errors * xp.sqrt(precisions)
+        centre, factor = standardizer(to_host(read(scores, self.usable[:: 1 + len(self.usable) // _SCALING])))
+        scores = (scores - centre) * (factor * xp.sign(weights))
+        oddness = xp.maximum(variances * precisions / min(_ODD * usual, _HIGH), xp.abs(scores) / GROSS_LIMIT)
+        (striking,) = xp.nonzero(oddness > ROBUST_LIMIT / GROSS_LIMIT)
+        listed = np.union1d(to_host(striking), self.shown)
+        listed = listed if trust is None else np.union1d(listed, np.flatnonzero(trust < 1))
+        standardized, oddness = to_host(read(scores, listed)), to_host(read(oddness, listed))
+        rest = xp.where(xp.abs(scores) > ROBUST_LIMIT, 0.0, scores)
+        unlisted = float(rest @ rest) - np.sum(standardized[np.abs(standardized) <= ROBUST_LIMIT] ** 2)
+
+        trust = np.ones(len(listed)) if trust is None else trust[listed]
+        odd, leverages = np.flatnonzero(oddness > 1), usual * trust
+        if len(odd):
+            odd = np.sort(odd[np.argsort(-oddness[odd])[:_PILOT]])
+            exact, leverages[odd] = studentized(
+                self._sample(listed[odd]).response(column), posterior, trust[odd]
+            )
+            standardized[odd] = factor * (exact - centre)
+        return Residuals(listed, standardized, leverages, trust, len(self.weights), unlisted)
+
+    def _errors(self, posterior: Posterior, column: int, reduced: list[Reduced]) -> tuple[Array, Array]:
+        """Return each row's residual, and a rough estimate of its fitted value's variance."""
+        probes, centre = posterior.probes(_PROBES)[1:], posterior.data.centre
+        if reduced:
+            scores, errors, probes = (
+                reduced[0].scores,
+                reduced[0].residuals[:, column],
+                reduced[0].loadings @ probes,
+            )
+            echoes = scores @ like(probes, scores) - like(centre @ reduced[0].directions @ probes, scores)
+        else:
+            both = np.column_stack([posterior.coefficients[1:], probes])
+            products = self.predictors.map(lambda chunk: chunk.dot(both))
+            errors = self._table.targets[:, column] - posterior.intercept - products[:, 0]
+            echoes = products[:, 1:] - like(centre @ probes, products)
+        return errors, squared_lengths(echoes) / _PROBES
+
+    def whitened(self, posterior: Posterior, stretch: Stretch) -> Whitened:
+        """Return the system of a single response in the posterior's basis, without a pass if it can."""
+        data, table = posterior.data, self._table
+        roots = namespace(table.weights).sqrt(table.weights / data.weight)
+        reduced = next((reduced for reduced in self.reduced if reduced.holds(posterior)), None)
+        columns, leverages = posterior.basis(_UNFITTED, reduced.restrict if reduced else None)
+        columns = columns * stretch(leverages)
+
+        def project(matrix: np.ndarray) -> Array:
+            if reduced:
+                rows = reduced.scores @ like(reduced.loadings @ matrix[1:], reduced.scores)
+            else:
+                rows = self.predictors.map(lambda chunk: chunk.dot(matrix[1:]))
+            rows += like(matrix[0] - data.centre @ matrix[1:], rows)
+            if namespace(roots).any(roots != 1):
+                rows *= roots[:, None]
+            return rows
+
+        targets = roots * (table.targets[:, 0] - float(data.offset[0]))
+        if data.fixed.shape[1] > 1:  # the intercept alone is already taken out
+            targets -= project(data.fixed @ data.fitted)[:, 0]
+        return Whitened(project(columns), targets, columns)
+
+    def _sample(self, rows: np.ndarray) -> Sample:
+        return Sample(self.predictors.take(rows), self.targets[rows], self.weights[rows])
