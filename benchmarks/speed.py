@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import KFold
+from threadpoolctl import threadpool_limits
 
 import fdakacz as fk
 from benchmarks.harness import Ratio, report, seconds
@@ -41,7 +44,10 @@ def small_fits():
                 f"{label} default on {name}, over tuned PLS", seconds(lambda: kind().fit(X, y)), peer, target
             )
         ours = seconds(lambda: fk.PenalizedRegressor(fk.Sobolev(2)).fit(X, y), 0.3)
-        peer = min(seconds(lambda: ridge(X, 50, gcv_mode=mode).fit(X, y), 0.3) for mode in ("svd", "eigen"))
+        peer = np.inf
+        for mode, threads in product(("svd", "eigen"), (1, None)):
+            with threadpool_limits(threads):
+                peer = min(peer, seconds(partial(ridge(X, 50, gcv_mode=mode).fit, X, y), 0.3))
         fixed.append(Ratio(f"Yuan–Cai on {name}, over RidgeCV", ours, peer))
     yield from fixed
     yield Ratio(

@@ -1,5 +1,6 @@
 """Where curves are observed, and the quadrature that integrates over those points."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any, Literal
@@ -150,7 +151,7 @@ class Grid:
 
     @cached_property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The user's X, converted once: rows of covariates and curves that can be read in chunks."""
 
+import math
 import operator
 import warnings
 from collections.abc import Callable
@@ -184,8 +185,12 @@ def _as_grid(grid: Any) -> Grid | None:
     if grid is None:
         return None
     if isinstance(grid, tuple | list) and len(grid) and np.ndim(grid[0]):
-        return Grid(tuple(map(Axis.of, grid, "st" if len(grid) > 1 else "t")))
-    return Grid((Axis.of(grid),))
+        return _named(grid, Axis.of)
+    return _named([grid], Axis.of)
+
+
+def _named(axes: Any, make: Callable[[Any, str], Axis]) -> Grid:
+    return Grid(tuple(map(make, axes, "st" if len(axes) > 1 else "t")))
 
 
 def _grid_to_fit(part: Unpacked, wanted: Grid | None) -> Grid:
@@ -195,12 +200,12 @@ def _grid_to_fit(part: Unpacked, wanted: Grid | None) -> Grid:
             f"X has {min(shape[1:])} feature(s) (shape={shape}) while a minimum of 2 is required: "
             "a curve needs at least two points"
         )
-    if np.prod(shape[1:]) > MOST_POINTS:
+    if math.prod(shape[1:]) > MOST_POINTS:
         raise ValueError(
             f"X has shape {shape}, over the limit of {MOST_POINTS:,} points a sample; thin the grid"
         )
     if part.grid is None:
-        return wanted or _as_grid([np.linspace(0, 1, size) for size in shape[1:]])  # type: ignore[return-value]
+        return wanted or _named([np.linspace(0, 1, size) for size in shape[1:]], Axis)
     if wanted is None:
         return part.grid
     if part.columns and wanted.shape == shape[1:]:

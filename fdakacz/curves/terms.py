@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ class Layout:
     @cached_property
     def spans(self) -> list[slice]:
         """Each term's columns."""
-        edges = np.cumsum([len(self.covariate_columns), *(term.grid.size for term in self.terms)]).tolist()
+        edges = list(accumulate((term.grid.size for term in self.terms), initial=len(self.covariate_columns)))
         return list(map(slice, edges, edges[1:]))
 
     @property

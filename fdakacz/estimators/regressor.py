@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 class SlopeRegressor(MatchedScore, RegressorMixin, LinearModel):
     """A regression Y = α + ∫Xβ + ε that knows its own uncertainty."""
 
+    novelty_: Novelty | Deferred[Novelty]
     grid: Any
     loss: str
     random_state: Any

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fdakacz.arrays.linalg import gram_factor, truncated_svd
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.curves.terms import Layout
 from fdakacz.solvers.moments import Moments
 
@@ -68,7 +69,7 @@ class Compressed:
         if len(table) > table.shape[1]:
             table = np.asarray(np.linalg.qr(table, mode="r"))
         table = table / np.sqrt(weight)
-        centre, offset = np.split(means, [layout.width])
+        centre, offset = means[: layout.width], means[layout.width :]
         nothing = np.empty((width, 0)), np.empty((0, width)), np.empty((0, responses))
         raw = cls(centre, offset, table[:, :width], table[:, width:], *nothing, count, weight)
         names = ["the intercept", *layout.covariate_columns]
@@ -101,10 +102,12 @@ class Compressed:
 
     def unprojected(self) -> np.ndarray:
         """Return a table with the Gram matrix of the rows before any column was projected out."""
-        return np.vstack([self.loadings, self.factor])
+        return np.concatenate([self.loadings, self.factor])
 
     def response(self, column: int) -> "Compressed":
         """Return the problem for one response."""
+        if len(self.offset) == 1:
+            return self
         one = [column]
         return replace(
             self, offset=self.offset[one], targets=self.targets[:, one], fitted=self.fitted[:, one]
@@ -113,17 +116,19 @@ class Compressed:
     def unpenalize(self, directions: np.ndarray) -> "Compressed":
         """Return the problem with the columns ``rows @ directions`` unpenalized too."""
         columns = self.factor @ directions
-        norms = np.linalg.norm(columns, axis=0)
-        left, singular, right = truncated_svd(columns / norms, _DEPENDENT)
-        fixed = self.adjusted(directions / norms) @ (right.T / singular)
+        norms = np.sqrt(squared_lengths(columns.T))
+        left, fixed = columns / norms, self.adjusted(directions / norms)
+        if len(norms) > 1:
+            left, singular, right = truncated_svd(left, _DEPENDENT)
+            fixed = fixed @ (right.T / singular)
         loadings, fitted = left.T @ self.factor, left.T @ self.targets
         return replace(
             self,
-            factor=self.factor - left @ loadings,
+            factor=self.factor - np.dot(left, loadings),  # unlike @, dot is fast on a single column
             targets=self.targets - left @ fitted,
-            fixed=np.hstack([self.fixed, fixed]),
-            loadings=np.vstack([self.loadings, loadings]),
-            fitted=np.vstack([self.fitted, fitted]),
+            fixed=np.concatenate([self.fixed, fixed], axis=1),
+            loadings=np.concatenate([self.loadings, loadings]),
+            fitted=np.concatenate([self.fitted, fitted]),
         )
 
     def design(self, rows: np.ndarray) -> np.ndarray:

@@ -39,8 +39,8 @@ class Candidate:
 
 def paths(data: Compressed, embedding: Joint) -> list[Path]:
     """Return each response's path under one kernel, from one factorization."""
-    removed = float(np.linalg.norm(embedding.embed(data.loadings)))
-    return Path.each(embedding.embed(data.factor), data.targets, data.dof, removed)
+    embedded, removed = embedding.embed(data.unprojected()), len(data.loadings)
+    return Path.each(embedded[removed:], data.targets, data.dof, float(np.linalg.norm(embedded[:removed])))
 
 
 def learn(data: Compressed, layout: Layout) -> Iterator[list[tuple[float, Candidate]]]:

@@ -20,8 +20,9 @@ _BEYOND_NOISE, _BEYOND_TYPICAL = 3.0, 6.0
 
 
 def thinned(rows: np.ndarray) -> np.ndarray:
-    """Return a copy of as many rows as `Novelty` learns from, evenly spread."""
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), 4 * _REFERENCE_ROWS)).astype(int)]
+    """Return as many rows as `Novelty` learns from, evenly spread."""
+    most = 4 * _REFERENCE_ROWS
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
 def extrapolation(posterior: Posterior, rows: np.ndarray) -> np.ndarray:

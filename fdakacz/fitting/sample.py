@@ -78,7 +78,7 @@ class Sample:
         return Sample(self.rows[kept], self.targets[kept], self.weights[kept], groups, self.group_variance)
 
     def response(self, column: int) -> "Sample":
-        return replace(self, targets=self.targets[:, [column]])
+        return self if self.targets.shape[1] == 1 else replace(self, targets=self.targets[:, [column]])
 
     def _group_sizes(self) -> np.ndarray:
         assert self.groups is not None

@@ -1,5 +1,6 @@
 """From a compressed problem to its posterior: which kernels, and how the penalty is chosen."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.families import Prior, joint_embedding
@@ -20,6 +22,7 @@ CRITERIA = ("reml", "gcv", "loo")
 # A null-space column that varies less than this, relative to the curves, is what rounding left of a
 # normalization such as equal area. It stays penalized.
 _NEGLIGIBLE_SPREAD = 1e-3
+_REFINED = np.linspace(0, 1, 41)  # the second search, between the neighbours of the first one's best
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +95,13 @@ class Smoothing:
     ) -> tuple[Compressed, list[list[tuple[float, Candidate]]]]:
         embeddings, scaled = self.embeddings(layout), isinstance(self.penalty, str)
         joint = joint_embedding(data, layout, embeddings, balanced=False)
-        freed = np.zeros(joint.size, dtype=bool)
-        for coordinate in np.flatnonzero(joint.null & self.free).tolist():
-            direction = joint.lift(np.eye(1, joint.size, coordinate)[0])
-            spread, typical = data.factor @ direction, np.linalg.norm(data.factor, axis=0) @ np.abs(direction)
-            if data.dof > 1 and np.linalg.norm(spread) > _NEGLIGIBLE_SPREAD * typical > 0:
-                data, freed[coordinate] = data.unpenalize(direction[:, None]), True
-        joint = joint_embedding(data, layout, embeddings, balanced=scaled)
+        freed = joint.null & self.free
+        if freed.any():
+            directions = joint.lift((np.flatnonzero(freed)[:, None] == np.arange(joint.size)) * 1.0).T
+            freed[freed], directions = _varying(data, directions)
+            data = data.unpenalize(directions) if directions.size else data
+        if scaled and len(embeddings) > 1:
+            joint = joint_embedding(data, layout, embeddings, balanced=True)
         joint = replace(joint, scales=joint.scales * ~freed)
         name = " + ".join(
             getattr(kernel, "__name__", None) or repr(kernel) for kernel in self.kernels(layout)
@@ -136,8 +139,26 @@ class Smoothing:
         if self.learnt and self.penalty == "reml":
             return searched, candidate.path.posterior[0], scores
         best = int(scores.argmin())
-        close = np.geomspace(searched[max(best - 1, 0)], searched[min(best + 1, len(searched) - 1)], 41)
+        above, below = searched[max(best - 1, 0)], searched[min(best + 1, len(searched) - 1)]
+        close = above * (below / above) ** _REFINED
         return close[[scorer(close).argmin()]], np.ones(1), scores
+
+
+def _varying(data: Compressed, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flag each direction in turn along which the rows still vary, with the flagged ones projected out.
+
+    Also return directions with the span of those, along which the rows are uncorrelated.
+    """
+    sizes, squares = np.abs(directions.T), squared_lengths(data.factor.T)
+    flags, directions = np.zeros(len(sizes), dtype=bool), directions.copy()
+    for k, size in enumerate(sizes):
+        column = data.factor @ directions[:, k]
+        spread, typical = math.sqrt(column @ column), np.sqrt(np.maximum(squares, 0)) @ size
+        if data.dof - np.count_nonzero(flags) > 1 and spread > _NEGLIGIBLE_SPREAD * typical > 0:
+            flags[k], loadings = True, column @ data.factor / spread
+            directions[:, k + 1 :] -= directions[:, k, None] * (loadings @ directions[:, k + 1 :] / spread)
+            squares -= loadings**2
+    return flags, directions[:, flags]
 
 
 def _left_out_squares(

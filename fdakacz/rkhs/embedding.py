@@ -11,6 +11,7 @@ from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
+import scipy.linalg
 
 from fdakacz.curves.grid import trapezoid_weights
 
@@ -81,8 +82,8 @@ class Antiderivative(Embedding):
     """The Sobolev kernel of order 1 or 2, by running sums in O(p).
 
     The first ``order`` coordinates are the integrals against 1 and t − ½. The others describe the curve's
-    ``order``-th antiderivative g, after those polynomials are projected out: it is constant or linear on
-    each interval, so that ∫g² is a sum of one or two squares per interval.
+    ``order``-th antiderivative g, after those polynomials are projected out. It is constant or linear on
+    each interval, so that ∫g² is a sum of one square per interval.
     """
 
     points: np.ndarray
@@ -90,7 +91,7 @@ class Antiderivative(Embedding):
 
     @property
     def size(self) -> int:
-        return self.order * len(self.points)
+        return self.order + len(self.points) - 1
 
     @property
     def null(self) -> np.ndarray:
@@ -101,48 +102,58 @@ class Antiderivative(Embedding):
         """The steps, the weights, the polynomials N, and (NᵀWN)⁻¹NᵀW, which projects onto them."""
         weights = trapezoid_weights(self.points)
         basis = np.vander(self.points - 0.5, self.order, increasing=True)
-        return (
-            np.diff(self.points),
-            weights,
-            basis,
-            np.linalg.solve(basis.T * weights @ basis, basis.T * weights),
-        )
+        weighted = basis.T * weights
+        return np.diff(self.points), weights, basis, np.linalg.solve(weighted @ basis, weighted)
+
+    @cached_property
+    def _mass(self) -> tuple[np.ndarray, np.ndarray]:
+        """The two diagonals of U, for which ∫g² = ‖Ug‖² if g is linear between its values at the points."""
+        steps, weights, *_ = self._quadrature
+        squares, ratios, _ = scipy.linalg.lapack.dpttrf(2 / 3 * weights, steps / 6)
+        diagonal = np.sqrt(squares[:-1])  # g is zero at the last point
+        return diagonal, (diagonal * ratios)[:-1]
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         steps, weights, basis, projector = self._quadrature
-        z, order = np.empty((*values.shape[:-1], self.size)), self.order
         loads = values * weights
-        z[..., :order] = moments = loads @ basis
+        moments = loads @ basis
         loads -= moments @ projector
-        tails = _sums_from_right(loads[..., 1:])
-        if order == 2:
-            tails *= steps
-            np.multiply(tails, np.sqrt(steps / 12), out=z[..., order + len(steps) :])
-            middles = _sums_from_right(tails)
-            tails *= -0.5
-            tails += middles
-        np.multiply(tails, np.sqrt(steps), out=z[..., order : order + len(steps)])
+        z = np.empty((*values.shape[:-1], self.size))
+        z[..., : self.order], g = moments, z[..., self.order :]
+        _sum_from_right(loads[..., 1:], g)
+        if self.order == 1:
+            g *= np.sqrt(steps)
+            return z
+        diagonal, above = self._mass
+        g *= steps
+        _sum_from_right(g, g)
+        neighbours = np.multiply(g[..., 1:], above, out=loads[..., 2:])
+        g *= diagonal
+        g[..., :-1] += neighbours
         return z
 
     def lift(self, theta: np.ndarray) -> np.ndarray:
         steps, weights, basis, projector = self._quadrature
-        moments, first, second = _cut(theta, self.order, len(steps), (self.order - 1) * len(steps))
-        rises = np.sqrt(steps) * first
-        if self.order == 2:
-            rises = steps * (np.cumsum(rises, axis=-1) - rises / 2 + np.sqrt(steps / 12) * second)
-        slope = np.cumulative_sum(rises, axis=-1, include_initial=True)
+        moments, rest = _cut(theta, self.order)
+        if self.order == 1:
+            rises = np.sqrt(steps) * rest
+        else:
+            diagonal, above = self._mass
+            bends = diagonal * rest
+            bends[..., 1:] += above * rest[..., :-1]
+            rises = steps * bends.cumsum(axis=-1)
+        slope = np.zeros((*theta.shape[:-1], len(weights)))
+        rises.cumsum(axis=-1, out=slope[..., 1:])
         return weights * (slope + (moments - slope @ projector.T) @ basis.T)
 
 
-def _sums_from_right(values: np.ndarray) -> np.ndarray:
-    sums = np.empty(values.shape)
-    np.add.accumulate(values[..., ::-1], axis=-1, out=sums[..., ::-1])
-    return sums
+def _sum_from_right(values: np.ndarray, out: np.ndarray) -> None:
+    values[..., ::-1].cumsum(axis=-1, out=out[..., ::-1])
 
 
 def _cut(values: np.ndarray, *sizes: int) -> list[np.ndarray]:
-    """Return consecutive runs of the last axis. `np.split` would take longer than a small embedding."""
-    return [values[..., start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+    """Return runs of the last axis, and what is left. `np.split` takes longer than a small embedding."""
+    return [values[..., start:stop] for start, stop in pairwise([0, *accumulate(sizes), None])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +183,7 @@ class Fourier(Embedding):
         return np.concatenate([spectrum[..., :1].real, waves.real, -waves.imag], axis=-1)
 
     def lift(self, theta: np.ndarray) -> np.ndarray:
-        mean, cosines, sines = _cut(theta, 1, len(self.factors), len(self.factors))
+        mean, cosines, sines = _cut(theta, 1, len(self.factors))
         spectrum = np.concatenate([mean, (cosines - 1j * sines) * self.factors], axis=-1)
         cycle = np.fft.ifft(spectrum, self.cycle, norm="forward").real
         return self.weights * cycle[..., np.arange(len(self.weights)) % self.cycle]
@@ -237,10 +248,10 @@ class Joint(Embedding):
 
     def split(self, theta: np.ndarray) -> list[np.ndarray]:
         """Return each term's coordinates."""
-        return _cut(theta, *(term.size for term in self.terms))
+        return _cut(theta, *(term.size for term in self.terms[:-1]))
 
     def embed(self, values: np.ndarray) -> np.ndarray:
-        blocks = _cut(values, self.skipped, *self.widths)[1:]
+        blocks = _cut(values, self.skipped, *self.widths[:-1])[1:]
         parts = [term.embed(block) for term, block in zip(self.terms, blocks, strict=True)]
         z = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
         z *= self.scales
