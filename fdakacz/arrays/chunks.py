@@ -6,7 +6,8 @@ or a variable that xarray reads from a file on demand.
 
 import math
 import mmap
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
@@ -22,6 +23,8 @@ Result = TypeVar("Result")
 # Entries per chunk. On a CPU a chunk stays in the last cache; a device needs far more to stay busy.
 _HOST_CHUNK = 2**21
 _DEVICE_CHUNK = 2**28
+# Work that grows as the square of the width is bound by arithmetic, and is a sixth faster in longer chunks.
+_HEAVY = 4
 _MERGED_AT_ONCE = 8
 _SCATTERED_ROWS = 100  # read from a memory map at once: each may bring in megabytes around it
 
@@ -57,20 +60,37 @@ def fold(
     function: Callable[..., Result],
     merge: Callable[[Result, Result], Result],
     sources: Sequence[Source],
-    description: str,
+    heavy: bool = False,
 ) -> Result:
     """Call ``function`` on each chunk of the sources' rows, and ``merge`` the results in order.
 
     If a source is a Dask array, both run on its workers.
     """
-    if any(is_dask_array(source) for source in sources):
-        return _fold_on_workers(function, merge, sources)
-    count = sources[0].shape[0]
-    width = sum(math.prod(source.shape[1:]) for source in sources)
-    size = max(1, (_DEVICE_CHUNK if any(map(on_device, sources)) else _HOST_CHUNK) // width)
+    if any(map(is_dask_array, sources)):
+        return _fold_on_workers(function, merge, sources, heavy)
+    return reduce(merge, _results(function, sources, heavy))
+
+
+def stack(function: Callable[..., Array], sources: Sequence[Source], heavy: bool = False) -> Array:
+    """Call ``function``, which gives a row for each row, on each chunk of the sources; join the results."""
+    if any(is_dask_array(source) or on_device(source) for source in sources):
+        return concatenate(fold(lambda *chunk: [function(*chunk)], operator.add, sources, heavy))
+    count, start = sources[0].shape[0], 0
+    for block in _results(function, sources, heavy):
+        if not start:
+            whole = block if len(block) == count else np.empty((count, *block.shape[1:]), block.dtype)
+        if whole is not block:
+            whole[start : start + len(block)] = block
+        start += len(block)
+    return whole
+
+
+def _results(function: Callable[..., Result], sources: Sequence[Source], heavy: bool) -> Iterator[Result]:
+    count, width = sources[0].shape[0], sum(math.prod(source.shape[1:]) for source in sources)
+    entries = _DEVICE_CHUNK if any(map(on_device, sources)) else _HOST_CHUNK * (_HEAVY if heavy else 1)
+    size = max(1, entries // width)
     chunks = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    results = (function(*(read(source, rows) for source in sources)) for rows in track(chunks, description))
-    return reduce(merge, results)
+    return (function(*(read(source, rows) for source in sources)) for rows in track(chunks, "Reading curves"))
 
 
 def concatenate(blocks: Sequence[Array], axis: int = 0) -> Array:
@@ -89,7 +109,9 @@ def concatenate(blocks: Sequence[Array], axis: int = 0) -> Array:
     return array_namespace(model).concat(moved, axis=axis)
 
 
-def _fold_on_workers(function: Callable[..., Result], merge: Any, sources: Sequence[Source]) -> Result:
+def _fold_on_workers(
+    function: Callable[..., Result], merge: Any, sources: Sequence[Source], heavy: bool
+) -> Result:
     import dask
     import dask.array
 
@@ -100,7 +122,9 @@ def _fold_on_workers(function: Callable[..., Result], merge: Any, sources: Seque
         array = source if is_dask_array(source) else dask.array.from_array(source, chunks, name=False)
         columns.append(array.rechunk(chunks).to_delayed().ravel())
     # A Dask block may be far larger than a chunk, so each worker folds its own.
-    tasks = [dask.delayed(fold)(function, merge, list(blocks), "") for blocks in zip(*columns, strict=True)]
+    tasks = [
+        dask.delayed(fold)(function, merge, list(blocks), heavy) for blocks in zip(*columns, strict=True)
+    ]
     while len(tasks) > 1:
         starts = range(0, len(tasks), _MERGED_AT_ONCE)
         tasks = [dask.delayed(reduce)(merge, tasks[start : start + _MERGED_AT_ONCE]) for start in starts]

@@ -159,36 +159,36 @@ def _positions(labels: Any) -> Any:
 def _from_xarray(array: Any, wanted: Grid | None) -> Unpacked:
     if array.ndim == 1 and wanted is not None and array.dims[0] == wanted.axes[0].name:
         array = array.expand_dims("sample")
-    if "sample" in array.dims:
+    if "sample" in array.dims[1:]:
         array = array.transpose("sample", ...)
     names = [axis.name for axis in wanted.axes] if wanted else []
-    if names and set(names) <= set(array.dims):
+    if names and set(names) <= set(array.dims) and tuple(names) != array.dims[-len(names) :]:
         array = array.transpose(..., *names)
     if array.ndim < 2:
         return Unpacked(array.values)
-    rows, *dims = array.dims
+    (rows, *dims), coords = array.dims, array.coords.variables
     # A variable that is still in its file is read only as it is sliced, whereas its data would be loaded.
     values = array.data if array.chunks or array.variable._in_memory else array.variable
     unpacked = Unpacked(
         values if array.dtype.kind in "fiubc" else _from_array(array.values),
-        ids=array[rows].values if rows in array.coords else None,
+        ids=coords[rows].values if rows in coords else None,
         name=str(array.name or "X"),
         units=array.attrs.get("units", ""),
     )
 
-    def axis(coordinate: Any, labels: Any) -> Axis:
-        attrs = coordinate.attrs
-        return Axis.of(labels, str(coordinate.name), attrs.get("long_name", ""), attrs.get("units", ""))
+    def axis(name: Any, labels: Any) -> Axis:
+        attrs = coords[name].attrs if name in coords else {}
+        return Axis.of(labels, str(name), attrs.get("long_name", ""), attrs.get("units", ""))
 
-    ragged = [coordinate for coordinate in array.coords.values() if set(coordinate.dims) == {rows, dims[0]}]
-    ragged = [coordinate for coordinate in ragged if coordinate.dtype.kind != "b"]
-    if ragged and array.ndim == 2 and dims[0] not in array.coords:
-        points = ragged[0].transpose(rows, ...).values
+    ragged = [name for name, c in coords.items() if set(c.dims) == {rows, dims[0]} and c.dtype.kind != "b"]
+    if ragged and array.ndim == 2 and dims[0] not in coords:
+        points = coords[ragged[0]].transpose(rows, ...).values
         named = axis(ragged[0], np.unique(points[~np.isnan(as_numbers(points)[0])]))
         return _from_ragged(unpacked, list(as_numbers(points)[0]), list(array.values), named, wanted)
-    if not any(dim in array.coords for dim in dims):
+    if not any(dim in coords for dim in dims):
         return unpacked
-    return replace(unpacked, grid=Grid(tuple(axis(array[dim], array[dim].values) for dim in dims)))
+    axes = (axis(dim, coords[dim].values if dim in coords else np.arange(array.sizes[dim])) for dim in dims)
+    return replace(unpacked, grid=Grid(tuple(axes)))
 
 
 def _from_skfda(data: Any, wanted: Grid | None) -> Unpacked:

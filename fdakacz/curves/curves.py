@@ -75,10 +75,7 @@ class Curves:
             unsorted = matrix if self.stored.order is None else matrix[np.argsort(self.stored.order)]
             # A NaN or an infinity in a row shows in its product, which is far smaller to check.
             with np.errstate(invalid="ignore"):
-                # BLAS is faster with the thin factor on the left.
-                product = (
-                    flat @ like(unsorted, flat) if matrix.ndim == 1 else (like(unsorted.T, flat) @ flat.T).T
-                )
+                product = flat @ like(unsorted, flat)
             if all_finite(product):
                 return product
         return self.complete(ids) @ like(matrix, flat)

@@ -168,4 +168,4 @@ class Grid:
 
     def matches(self, other: "Grid") -> bool:
         """Whether the two have the same points, in whatever order."""
-        return self.shape == other.shape and all(map(Axis.matches, self.axes, other.axes))
+        return other is self or (self.shape == other.shape and all(map(Axis.matches, self.axes, other.axes)))

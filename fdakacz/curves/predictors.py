@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fdakacz.arrays.chunks import Result, concatenate, fold, read
+from fdakacz.arrays.chunks import Result, Source, concatenate, fold, read, stack
 from fdakacz.arrays.namespace import Array, beside, like, on_device, to_host
 from fdakacz.curves.containers import Unpacked, is_instance, row_dimension, unpack
 from fdakacz.curves.curves import Curves
@@ -128,17 +128,18 @@ class Predictors:
         return beside(array, next((c.values for c in self.curves if on_device(c.values)), array))
 
     def fold(
-        self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], *columns: Array
+        self,
+        function: Callable[..., Result],
+        merge: Callable[[Result, Result], Result],
+        *columns: Array,
+        heavy: bool = False,
     ) -> Result:
         """Merge ``function(chunk, *columns' rows)`` over chunks of rows that fit in memory."""
-        # The task must not hold the data, since Dask sends it to every worker.
-        hollow = self._holding(self.covariates[:0], self.ids[:0], *(None for _ in self.curves))
-        sources = [self.covariates, self.ids, *(curves.values for curves in self.curves), *columns]
-        return fold(partial(hollow._call, function), merge, sources, "Reading curves")
+        return fold(self._task(function), merge, [*self._sources, *columns], heavy)
 
-    def map(self, function: Callable[..., Array], *columns: np.ndarray) -> Array:
+    def map(self, function: Callable[..., Array], *columns: Array, heavy: bool = False) -> Array:
         """Return ``function(chunk, *columns' rows)``, which has a row per sample, for all the samples."""
-        return concatenate(self.fold(lambda *chunk: [function(*chunk)], operator.add, *columns))
+        return stack(self._task(function), [*self._sources, *columns], heavy)
 
     def report_gaps(self) -> int:
         """Warn of the points filled so far, and return their number."""
@@ -148,6 +149,15 @@ class Predictors:
             message = f"filled {sum(counts)} missing points in {len(counts)} curves, first in curve {first}"
             warnings.warn(message, GapWarning, stacklevel=3)
         return sum(counts)
+
+    @property
+    def _sources(self) -> list[Source]:
+        return [self.covariates, self.ids, *(curves.values for curves in self.curves)]
+
+    def _task(self, function: Callable[..., Result]) -> Callable[..., Result]:
+        # The task must not hold the data, since Dask sends it to every worker.
+        hollow = self._holding(self.covariates[:0], self.ids[:0], *(None for _ in self.curves))
+        return partial(hollow._call, function)
 
     def _holding(self, covariates: np.ndarray, ids: np.ndarray, *values: Any) -> "Predictors":
         pairs = zip(self.curves, values, strict=True)
@@ -225,6 +235,8 @@ def _place(part: Unpacked, term: Term, wanted: Grid, owner: str) -> Curves:
     if part.grid is not None and comparable and not named:
         if not part.grid.matches(wanted):
             require_cover(part.grid, wanted)
+        elif part.grid.order is None and wanted.order is None:
+            return Curves(part.values, wanted, wanted)  # which spares comparing them for each chunk
         return Curves(part.values, part.grid, wanted)
     shape, values = tuple(part.values.shape[1:]), part.values
     if shape != term.grid.shape:

@@ -122,19 +122,23 @@ def adapt(start: Candidate, priors: tuple[Prior, ...], bar: float = -np.inf) -> 
     likelihoods: list[float] = []
     for left in range(_ROUNDS if local else _SCALE_ROUNDS, 0, -1):
         scaled = rows * np.sqrt(variances)
-        gram = scaled @ scaled.T
-        gram.flat[:: len(gram) + 1] += 1
-        whitener = inverse_cholesky(gram)
-        response = whitener @ path.projections
+        if likelihoods:
+            gram = scaled @ scaled.T
+            gram.flat[:: len(gram) + 1] += 1
+            whitener = inverse_cholesky(gram)
+            response, diagonal = whitener @ path.projections, whitener.diagonal()
+        else:  # with equal variances the rows are still orthogonal
+            diagonal = 1 / np.sqrt(1 + variances[0] * path.singular**2)
+            response = diagonal * path.projections
         misfit = path.residual + response @ response
-        likelihoods.append(np.log(whitener.diagonal()).sum() - path.dof / 2 * np.log(misfit))
+        likelihoods.append(np.log(diagonal).sum() - path.dof / 2 * np.log(misfit))
         if len(likelihoods) > 1:
             gain = abs(likelihoods[-1] - likelihoods[-2])
             if start.evidence + likelihoods[-1] - likelihoods[0] + left * gain - handicap < bar:
                 return start
             if not local and gain < _SETTLED:
                 break
-        whitened = whitener @ scaled
+        whitened = whitener @ scaled if len(likelihoods) > 1 else diagonal[:, None] * scaled
         squares = variances * (response @ whitened) ** 2 * (path.dof / misfit)
         known = np.einsum("ij,ij->j", whitened, whitened)
         sums = start.embedding.split(np.stack([squares + _FLOOR * variances, known + _FLOOR]))

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fdakacz.arrays.chunks import read
+from fdakacz.arrays.chunks import read, stack
 from fdakacz.arrays.linalg import require_factorable
-from fdakacz.arrays.namespace import Array, like, namespace, squared_lengths, to_host
+from fdakacz.arrays.namespace import Array, like, namespace, on_device, squared_lengths, to_host
 from fdakacz.curves.predictors import Predictors
 from fdakacz.fitting.compression import Compressed, effective_count
 from fdakacz.fitting.few_rows import Stretch, Whitened, studentized
@@ -25,6 +25,9 @@ _SCALING = 5000  # rows whose residuals give the noise's robust scale, to 2%
 _PROBES, _ODD, _HIGH = 3, 30, 0.05
 # Each direction costs a share of a pass, and one fitted less than this adds 1e-5 σ²/n of risk.
 _UNFITTED = 3e-3
+# Rounding to float32 may move all the fitted values together by this share of one row's noise, and needs
+# curves whose size lies well within its range.
+_SINGLE_ERROR, _SINGLE_DECADES = 0.1, 15
 _CHUNK = 2000  # rows, when a criterion has to read them again
 
 
@@ -135,18 +138,14 @@ class ManyRows:
         """Return each row's residual, and a rough estimate of its fitted value's variance."""
         probes, centre = posterior.probes(_PROBES)[1:], posterior.data.centre
         if reduced:
-            scores, errors, probes = (
-                reduced[0].scores,
-                reduced[0].residuals[:, column],
-                reduced[0].loadings @ probes,
-            )
-            echoes = scores @ like(probes, scores) - like(centre @ reduced[0].directions @ probes, scores)
+            errors, probes = reduced[0].residuals[:, column], reduced[0].loadings @ probes
+            echoes, centre = reduced[0].scores @ like(probes, errors), centre @ reduced[0].directions
         else:
             both = np.column_stack([posterior.coefficients[1:], probes])
             products = self.predictors.map(lambda chunk: chunk.dot(both))
             errors = self._table.targets[:, column] - posterior.intercept - products[:, 0]
-            echoes = products[:, 1:] - like(centre @ probes, products)
-        return errors, squared_lengths(echoes) / _PROBES
+            echoes = products[:, 1:]
+        return errors, squared_lengths(echoes - like(centre @ probes, echoes)) / _PROBES
 
     def whitened(self, posterior: Posterior, stretch: Stretch) -> Whitened:
         """Return the system of a single response in the posterior's basis, without a pass if it can."""
@@ -156,20 +155,47 @@ class ManyRows:
         columns, leverages = posterior.basis(_UNFITTED, reduced.restrict if reduced else None)
         columns = columns * stretch(leverages)
 
-        def project(matrix: np.ndarray) -> Array:
+        def project(matrix: np.ndarray, dtype: type = float) -> Array:
             if reduced:
-                rows = reduced.scores @ like(reduced.loadings @ matrix[1:], reduced.scores)
-            else:
-                rows = self.predictors.map(lambda chunk: chunk.dot(matrix[1:]))
-            rows += like(matrix[0] - data.centre @ matrix[1:], rows)
-            if namespace(roots).any(roots != 1):
-                rows *= roots[:, None]
-            return rows
+                centre, slopes = data.centre @ reduced.directions, reduced.loadings @ matrix[1:]
+                return stack(
+                    partial(_project, centre, matrix[0], slopes.astype(dtype)), [reduced.scores, roots]
+                )
+            task = partial(_project, data.centre, matrix[0], matrix[1:].astype(dtype))
+            return self.predictors.map(lambda chunk, own: task(chunk.matrix(), own), roots, heavy=True)
 
         targets = roots * (table.targets[:, 0] - float(data.offset[0]))
         if data.fixed.shape[1] > 1:  # the intercept alone is already taken out
             targets -= project(data.fixed @ data.fitted)[:, 0]
-        return Whitened(project(columns), targets, columns)
+        single = not on_device(roots) and _single_precision_suffices(posterior, columns)
+        return Whitened(project(columns, np.float32 if single else float), targets, columns)
 
     def _sample(self, rows: np.ndarray) -> Sample:
         return Sample(self.predictors.take(rows), self.targets[rows], self.weights[rows])
+
+
+def _project(centre: np.ndarray, levels: np.ndarray, slopes: np.ndarray, rows: Array, roots: Array) -> Array:
+    """Return roots × (levels + (rows − centre) @ slopes), in the precision of the slopes."""
+    if on_device(rows):
+        projected = (rows - like(centre, rows)) @ like(slopes, rows)
+    else:
+        projected = np.subtract(rows, centre, out=np.empty(rows.shape, slopes.dtype)) @ slopes
+    projected += like(levels, projected)
+    if namespace(roots).any(roots != 1):
+        projected *= like(roots[:, None], projected)
+    return projected
+
+
+def _single_precision_suffices(posterior: Posterior, columns: np.ndarray) -> bool:
+    """Whether projecting in float32, which takes half the time and memory, would move the fit by too little.
+
+    Each product is rounded in proportion to its terms, which a weak direction makes far larger than their
+    sum. At worst, all the error that this puts in the fitted values ends up in the fit.
+    """
+    data, table = posterior.data, posterior.data.unprojected()
+    sizes = np.sqrt(squared_lengths(table.T))
+    if not columns.size or np.abs(np.log10(sizes[sizes > 0])).max() > _SINGLE_DECADES:
+        return False
+    cancellation = np.max(np.sqrt(sizes**2 @ columns**2 / squared_lengths((table @ columns).T)))
+    error = np.finfo(np.float32).eps * cancellation * np.linalg.norm(data.targets)
+    return bool(error < _SINGLE_ERROR * np.sqrt(posterior.noise_variance))

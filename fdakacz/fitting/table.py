@@ -29,5 +29,9 @@ class Table:
     def moments(self) -> Moments:
         """Return the moments of the rows and responses, in one pass."""
         return self.predictors.fold(
-            lambda chunk, *rest: Moments.of(chunk.matrix(), *rest), operator.add, self.targets, self.weights
+            lambda chunk, *rest: Moments.of(chunk.matrix(), *rest),
+            operator.add,
+            self.targets,
+            self.weights,
+            heavy=True,
         )

@@ -41,9 +41,7 @@ class Moments:
             rows = rows * roots[:, None]
         target_mean = targets[0, ...] + weights @ (targets - targets[0, ...]) / (total or 1)
         centred = (targets - target_mean) * roots[:, None]
-        sums = to_host(roots @ rows)
-        # A column is copied because BLAS wants it contiguous.
-        crosses = [to_host((1 * centred[:, k]) @ rows) for k in range(targets.shape[1])]
+        sums, *crosses = to_host(xp.concat([roots[None, :], centred.T]) @ rows)
         mean, width = sums / (total or 1), len(sums)
         products = np.empty((width + targets.shape[1],) * 2)
         products[:width, :width] = to_host(rows.T @ rows)
