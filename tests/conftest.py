@@ -46,4 +46,6 @@ def to_device(request):
     library = pytest.importorskip(name)
     if gpu and not library.cuda.is_available():
         pytest.skip("there is no GPU")
-    return partial(library.asarray, device="cuda") if gpu and name == "torch" else library.asarray
+    if name == "array_api_strict":  # like a GPU, this device refuses to be read by NumPy
+        return partial(library.asarray, device=library.Device("device1"))
+    return partial(library.asarray, device="cuda" if gpu else "cpu") if name == "torch" else library.asarray

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import xarray as xr
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace, device, is_torch_array
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import fdakacz as fk
 from fdakacz.arrays import chunks
@@ -94,14 +96,49 @@ def test_a_model_from_a_device_does_all_that_another_does(many, regressor, to_de
     np.testing.assert_allclose(model.predict(X[:5]), loaded.partial_fit(X[:50], y[:50]).predict(X[:5]))
 
 
-def test_curves_of_a_gpu_inside_xarray_stay_there(many, regressor):
-    cupy = pytest.importorskip("cupy")
-    X, y = many
+def test_curves_on_a_device_stay_there_inside_xarray(many, regressor, to_device):
+    (X, y), there = many, to_device(many[0])
+    if is_torch_array(there):
+        pytest.skip("xarray does not hold tensors")
     age = np.random.default_rng(0).normal(size=len(y))
-    data = xr.Dataset({"x": (("sample", "t"), cupy.asarray(X)), "age": ("sample", age)}, {"t": DESIGN.grid})
+    data = xr.Dataset({"x": (("sample", "t"), there), "age": ("sample", age)}, {"t": DESIGN.grid})
     model = regressor().fit(data, y + 2 * age)
     assert model.coef_["age"] == pytest.approx(2, abs=0.02)
-    assert isinstance(model.predict(data), cupy.ndarray)
+    expected = model.predict(data.assign(x=(("sample", "t"), X)))
+    np.testing.assert_allclose(beside(model.predict(data), there), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", [fk.Sobolev(2), fk.Gaussian()], ids=repr)
+def test_a_stated_kernel_serves_curves_far_from_zero(many, regressor, to_device, kernel):
+    X, y = many[0] + 50 * np.exp(DESIGN.grid), many[1]
+    assert_same_fit(regressor(kernel).fit(to_device(X), y), fk.PenalizedRegressor(kernel).fit(X, y), X)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        fk.PLSRegressor(),
+        fk.PCRegressor(),
+        fk.OnlineKernelRegressor(),
+        fk.KaczmarzRegressor(precondition=False),
+        fk.PenalizedRegressor(reduction=fk.RowSketch(100)),
+        fk.PenalizedRegressor(constraint="increasing"),
+        make_pipeline(
+            fk.Crop(0.1, 0.9), fk.SNV(), fk.SavitzkyGolay(), fk.PointSelector(5), fk.PLSRegressor()
+        ),
+    ],
+    ids=lambda estimator: repr(estimator)[:40],
+)
+def test_the_other_estimators_take_curves_from_a_device(many, to_device, estimator):
+    X, y = many[0][:200, ::5].copy(), many[1][:200]
+    predicted = clone(estimator).fit(to_device(X), to_device(y)).predict(to_device(X))
+    np.testing.assert_allclose(to_host(predicted), clone(estimator).fit(X, y).predict(X), atol=1e-6)
+
+
+def test_tensors_that_track_gradients_are_fitted(many, regressor):
+    torch = pytest.importorskip("torch")
+    X, y = (torch.tensor(part, requires_grad=True) for part in many)
+    assert_same_fit(regressor().fit(X, y), fk.PenalizedRegressor().fit(*many), many[0])
 
 
 @pytest.mark.parametrize("count", [200, 6000])
@@ -110,7 +147,9 @@ def test_components_and_classes_on_a_device_are_those_on_the_host(many, to_devic
     there = to_device(X)
     scores = beside(fk.FunctionalPCA(3).fit_transform(there), there)
     np.testing.assert_allclose(scores, fk.FunctionalPCA(3).fit_transform(X), atol=1e-6)
-    chances = fk.FunctionalClassifier().fit(there, to_device(labels)).predict_proba(there)
+    classifier = fk.FunctionalClassifier().fit(there, to_device(labels))
+    assert classifier.score(there, to_device(labels)) == classifier.score(X, labels)
+    chances = classifier.predict_proba(there)
     expected = fk.FunctionalClassifier().fit(X, labels).predict_proba(X)
     np.testing.assert_allclose(to_host(chances), expected, atol=1e-4)
 

@@ -55,8 +55,12 @@ def truncated_svd(matrix: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, n
     if matrix.shape[0] > matrix.shape[1]:
         right, singular, left = truncated_svd(matrix.T, floor)
         return left.T, singular, right.T
-    levels, basis = [], None
-    while matrix.size > _GRAM_PAYS and np.linalg.norm(matrix) > floor:
+    levels, basis = [(matrix[:, :0], np.empty(0), matrix[:0])], None
+    while np.linalg.norm(matrix) > floor:
+        if matrix.size <= _GRAM_PAYS:
+            vectors, singular, right = svd(matrix)
+            levels.append((vectors if basis is None else basis @ vectors, singular, right))
+            break
         squares, vectors = np.linalg.eigh(matrix @ matrix.T)
         vectors, size = np.asfortranarray(vectors[:, ::-1]), np.sum(squares > _GRAM_ACCURATE * squares[-1])
         singular, rows = np.sqrt(squares[::-1][:size]), vectors.T @ matrix
@@ -64,13 +68,10 @@ def truncated_svd(matrix: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, n
         right /= singular[:, None]
         levels.append((vectors[:, :size], singular, right))
         basis = vectors[:, size:]
-        for *_, earlier in levels:
+        for *_, earlier in levels[1:]:
             matrix -= matrix @ earlier.T @ earlier
-    if not levels or np.linalg.norm(matrix) > floor:
-        vectors, singular, right = svd(matrix)
-        levels.append((vectors if basis is None else basis @ vectors, singular, right))
     left, singular, right = (
-        levels[0] if len(levels) == 1 else map(np.concatenate, zip(*levels, strict=True), (1, 0, 0))
+        levels[-1] if len(levels) <= 2 else map(np.concatenate, zip(*levels, strict=True), (1, 0, 0))
     )
     rank = np.count_nonzero(singular > floor)
     return left[:, :rank], singular[:rank], right[:rank]

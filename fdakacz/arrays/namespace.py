@@ -62,7 +62,7 @@ def to_host(array: Array) -> np.ndarray:
         return array.detach().cpu().numpy()
     if is_cupy_array(array):
         return array.get()
-    return np.asarray(array)
+    return np.from_dlpack(array, device="cpu") if on_device(array) else np.asarray(array)
 
 
 def beside(values: Any, model: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_dask_array
+from array_api_compat import is_dask_array, is_torch_array
 
 from fdakacz.arrays.chunks import Source
 from fdakacz.arrays.namespace import on_device
@@ -78,6 +78,8 @@ def unpack(X: Any, wanted: Grid | None) -> Unpacked:
 
 
 def _from_array(X: Any) -> Source:
+    if is_torch_array(X):
+        return X.detach()
     if on_device(X) or is_dask_array(X):
         return X
     if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
@@ -168,9 +170,10 @@ def _from_xarray(array: Any, wanted: Grid | None) -> Unpacked:
         return Unpacked(array.values)
     (rows, *dims), coords = array.dims, array.coords.variables
     # A variable that is still in its file is read only as it is sliced, whereas its data would be loaded.
-    values = array.data if array.chunks or array.variable._in_memory else array.variable
+    kept = on_device(array.variable._data)
+    values = array.data if kept or array.chunks or array.variable._in_memory else array.variable
     unpacked = Unpacked(
-        values if array.dtype.kind in "fiubc" else _from_array(array.values),
+        values if kept or array.dtype.kind in "fiubc" else _from_array(array.values),
         ids=coords[rows].values if rows in coords else None,
         name=str(array.name or "X"),
         units=array.attrs.get("units", ""),

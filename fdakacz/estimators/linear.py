@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from fdakacz.arrays.namespace import Array, like, on_device
+from fdakacz.arrays.namespace import Array, like, on_device, to_host
 from fdakacz.curves.containers import is_instance, row_dimension
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.responses import Outputs, per_sample
@@ -35,12 +35,18 @@ class MatchedScore:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² for a regressor, and the share of correct classes for a classifier."""
+        from sklearn.metrics import accuracy_score, r2_score
+
         assert isinstance(self, CurveEstimator)
         predictors = self._predictors(X)
         if is_instance(y, "xarray", "Dataset"):
             y = np.column_stack([per_sample(variable, predictors, "y") for variable in y.values()])
         weights = None if sample_weight is None else per_sample(sample_weight, predictors, "sample_weight")
-        return super().score(X, per_sample(y, predictors, "y", table=True), weights)  # type: ignore[misc]
+        observed, metric = (
+            per_sample(y, predictors, "y", table=True),
+            accuracy_score if is_classifier(self) else r2_score,
+        )
+        return metric(observed, to_host(self.predict(X)), sample_weight=weights)
 
 
 class LinearModel(CurveEstimator):

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fdakacz.arrays.chunks import read
-from fdakacz.arrays.namespace import to_host
+from fdakacz.arrays.namespace import on_device, to_host
 from fdakacz.curves.containers import is_instance, labelled
 from fdakacz.curves.curves import Curves
 from fdakacz.curves.grid import Axis, Grid, as_numbers
@@ -42,7 +42,9 @@ class CurveTransformer(TransformerMixin, CurveEstimator):
                 )
         self._check(predictors)
         self._remember(predictors.layout)
-        self.labelled_ = self.grid is not None or not isinstance(X, np.ndarray | list | tuple)
+        self.labelled_ = self.grid is not None or not (
+            isinstance(X, np.ndarray | list | tuple) or on_device(X)
+        )
         return self
 
     def transform(self, X: Any) -> Any:

@@ -109,14 +109,17 @@ def _spaced(step: float, margin: float = 0.0) -> np.ndarray:
 def _sobolev_basis(order: int, knots: int, points: np.ndarray) -> np.ndarray:
     factor, places = _sobolev_factor(order, knots), points * (knots - 1)
     left = np.minimum(places.astype(int), knots - 2)
-    return factor[left] + (places - left)[:, None] * (factor[left + 1] - factor[left])
+    basis = np.diff(factor, axis=0).take(left, axis=0)
+    basis *= (places - left)[:, None]
+    basis += factor.take(left, axis=0)
+    return basis
 
 
 @cache
 def _sobolev_factor(order: int, knots: int) -> np.ndarray:
     points = np.linspace(0, 1, knots)
     wide = Sobolev(order).embedding(points).embed(np.diag(1 / trapezoid_weights(points)))
-    return np.transpose(np.linalg.qr(wide.T, mode="r"))
+    return np.ascontiguousarray(np.transpose(np.linalg.qr(wide.T, mode="r")))
 
 
 def joint_embedding(data: Compressed, layout: Layout, embeddings: list[Embedding], balanced: bool) -> Joint:

@@ -155,7 +155,9 @@ def _spectrum(curves: Array) -> tuple[np.ndarray, np.ndarray, float] | None:
     """Return U and SVᵀ above the curves' noise, and the largest singular value of noise, or None if rough."""
     height, width = curves.shape
     for rank in (rank for rank in _RANKS if rank <= width // 4):
-        low = randomized_svd(curves, rank, power_steps=0 if rank > _RANKS[0] else 1)
+        # A device would wait for the host to draw a dense projection.
+        projection = "sparse" if on_device(curves) else "gaussian"
+        low = randomized_svd(curves, rank, power_steps=0 if rank > _RANKS[0] else 1, projection=projection)
         total = np.sum(low.values**2) / max(1 - low.error**2, np.finfo(float).eps)
         deviation = low.error * np.sqrt(total / ((height - rank) * (width - rank)))
         edge = max(_FLAT * deviation * (np.sqrt(height) + np.sqrt(width)), _ROUNDING * low.values[0])

@@ -133,3 +133,13 @@ def test_it_works_in_a_parallel_grid_search_and_survives_pickling(meat, regresso
     copy = pickle.loads(pickle.dumps(search.best_estimator_))
     assert copy[-1].kernel == fk.Sobolev(1)
     assert (copy.predict(meat.absorbance) == search.predict(meat.absorbance)).all()
+
+
+def test_a_model_does_not_follow_later_changes_to_its_training_arrays(simulated, regressor):
+    X, y, _ = simulated
+    new, kernel = X[:5] + 0.1, fk.Sobolev(1)
+    expected, model = regressor(kernel).fit(X.copy(), y.copy()), regressor(kernel).fit(X, y)
+    X[:], y[:] = 0, 0
+    for kept in (pickle.loads(pickle.dumps(model)), model):
+        assert kept.diagnostics().equals(expected.diagnostics())
+        np.testing.assert_allclose(kept.novelty(new), expected.novelty(new), rtol=1e-9)

@@ -1,5 +1,6 @@
 """Fits that read many rows in chunks, against the exact fit in memory."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -8,7 +9,7 @@ import xarray as xr
 
 import fdakacz as fk
 from fdakacz.arrays import chunks
-from fdakacz.fitting import reduction, rows
+from fdakacz.fitting import many_rows, reduction, rows
 
 
 @pytest.fixture(autouse=True)
@@ -151,3 +152,18 @@ def test_arrays_of_another_library_are_fitted_and_predicted_in_it(many, regresso
     assert predicted.__array_namespace__() is xp
     np.testing.assert_allclose(np.asarray(predicted), model.predict(X), atol=1e-10)
     assert distance(model, in_memory(fk.PenalizedRegressor(), X, y), X) < 0.2
+
+
+@pytest.mark.parametrize(("noise", "units"), [(0.5, 1), (1e-7, 1), (0.5, 1e-45), (0.5, 1e40)])
+def test_kaczmarz_uses_single_precision_only_where_it_costs_nothing(monkeypatch, noise, units):
+    generator = np.random.default_rng(0)
+    X = 1e6 + generator.normal(size=(6000, 40)).cumsum(axis=1)
+    y, X = (X - 1e6) @ generator.normal(size=40) + generator.normal(0, noise, 6000), units * X
+    model = fk.KaczmarzRegressor().fit(X, y)
+    monkeypatch.setattr(many_rows, "_SINGLE_ERROR", 0)
+    assert distance(model, fk.KaczmarzRegressor().fit(X, y), X) < 1e-3
+
+
+def test_a_model_of_many_rows_keeps_none_of_them(many, regressor):
+    _, X, y = many
+    assert len(pickle.dumps(regressor(fk.Sobolev(1)).fit(X, y))) < X.nbytes / 10
