@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.harness import report
 
-TIMED = ("speed", "scale", "kaczmarz", "streams", "classification", "pca", "sdca", "reading")
+TIMED = ("speed", "scale", "kaczmarz", "streams", "classification", "pca", "sdca", "reading", "gpu")
 
 
 def measure(names):

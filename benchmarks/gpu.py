@@ -1,6 +1,6 @@
 """Fits on a GPU against that device's own Gram matrix and ``eigh``.
 
-python -m benchmarks.gpu [CURVES] times PyTorch and CuPy, whichever are installed. The default, a million
+python -m benchmarks.gpu [CURVES] times PyTorch and CuPy, whichever find a GPU. The default, a million
 curves, needs 20 GB on the device.
 """
 
@@ -59,7 +59,8 @@ def on_library(name, count):
 
 def measure(count=1_000_000):
     for name in filter(find_spec, ("torch", "cupy")):
-        yield from on_library(name, count)
+        if import_module(name).cuda.is_available():
+            yield from on_library(name, count)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Arrays of other libraries, on a GPU where there is one, against the same numbers in NumPy."""
 
+import dask.array
 import numpy as np
 import pytest
 import xarray as xr
-from array_api_compat import array_namespace, device, is_torch_array
+from array_api_compat import array_namespace, device, is_array_api_strict_namespace, is_torch_array
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -12,7 +13,7 @@ from fdakacz.arrays import chunks
 from fdakacz.arrays.namespace import to_host
 from fdakacz.fitting import reduction
 from fdakacz.sketching import randomized_svd
-from fdakacz.solvers import Block, MiniBatch, kaczmarz
+from fdakacz.solvers import Block, Decaying, MiniBatch, kaczmarz
 from fdakacz.solvers.orders import Visits
 
 DESIGN = fk.theory.hall_horowitz(points=300, curve_noise=0.05)
@@ -138,7 +139,25 @@ def test_the_other_estimators_take_curves_from_a_device(many, to_device, estimat
 def test_tensors_that_track_gradients_are_fitted(many, regressor):
     torch = pytest.importorskip("torch")
     X, y = (torch.tensor(part, requires_grad=True) for part in many)
-    assert_same_fit(regressor().fit(X, y), fk.PenalizedRegressor().fit(*many), many[0])
+    model = regressor().fit(X, y)
+    assert_same_fit(model, fk.PenalizedRegressor().fit(*many), many[0])
+    model.predict(X)[0].backward()
+    np.testing.assert_allclose(X.grad[0], DESIGN.weights * model.slope_.values)
+
+
+@pytest.mark.parametrize("step", [0.1, Decaying()], ids=repr)
+def test_a_stated_step_means_the_same_on_a_device(many, to_device, step):
+    X, y = many[0][:, ::10].copy(), many[1]
+    model, expected = (fk.KaczmarzRegressor(step=step, passes=2).fit(data, y) for data in (to_device(X), X))
+    np.testing.assert_allclose(model.predict(X), expected.predict(X), atol=1e-4)
+
+
+def test_a_dask_array_may_have_its_blocks_on_a_device(many, regressor, to_device):
+    X, y = many
+    if is_array_api_strict_namespace(array_namespace(to_device(y))):
+        pytest.skip("Dask cannot index such blocks")
+    blocks = dask.array.from_array(X, (4000, -1)).map_blocks(to_device, meta=X[:0])
+    assert_same_fit(regressor().fit(blocks, y), regressor().fit(X, y), X)
 
 
 @pytest.mark.parametrize("count", [200, 6000])

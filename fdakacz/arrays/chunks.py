@@ -39,7 +39,7 @@ def read(source: Source, rows: slice | np.ndarray) -> Array:
             if not isinstance(rows, slice) and len(rows) > _SCATTERED_ROWS:
                 batches = np.split(rows, range(_SCATTERED_ROWS, len(rows), _SCATTERED_ROWS))
                 return np.concatenate([read(source, batch) for batch in batches])
-        return np.asarray(source[rows])
+        return to_host(source[rows].compute() if is_dask_array(source) else source[rows])
     if isinstance(rows, slice):
         return source[rows, ...]
     xp = array_namespace(source)
@@ -120,7 +120,7 @@ def _fold_on_workers(
     for source in sources:
         chunks = (heights, *source.shape[1:])
         array = source if is_dask_array(source) else dask.array.from_array(source, chunks, name=False)
-        columns.append(array.rechunk(chunks).to_delayed().ravel())
+        columns.append(map(dask.delayed(to_host), array.rechunk(chunks).to_delayed().ravel()))
     # A Dask block may be far larger than a chunk, so each worker folds its own.
     tasks = [
         dask.delayed(fold)(function, merge, list(blocks), heavy) for blocks in zip(*columns, strict=True)

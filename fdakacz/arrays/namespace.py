@@ -53,7 +53,12 @@ def squared_lengths(rows: Array) -> Array:
     """Return the squared length of each row, on the rows' device."""
     if isinstance(rows, np.ndarray):
         return np.einsum("ij,ij->i", rows, rows)
-    return array_namespace(rows).sum(rows * rows, axis=1)  # their vecdot is a slow batch of tiny products
+    return array_namespace(rows).linalg.vector_norm(rows, axis=1) ** 2  # vecdot is a batch of tiny products
+
+
+def detached(array: Any) -> Any:
+    """Return the array without PyTorch's record of gradients, which would grow with every step of a fit."""
+    return array.detach() if is_torch_array(array) else array
 
 
 def to_host(array: Array) -> np.ndarray:
@@ -68,7 +73,7 @@ def to_host(array: Array) -> np.ndarray:
 def beside(values: Any, model: Array) -> Array:
     """Return real values in float64, where ``model`` is. Those that are already there stay there."""
     if on_device(values) and on_device(model) and namespace(values) is namespace(model):
-        return to_device(as_float(values), device(model))
+        return to_device(as_float(detached(values)), device(model))
     host = np.asarray(to_host(values), dtype=float)
     return like(host, model, namespace(model).float64) if on_device(model) else host
 

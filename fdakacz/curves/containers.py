@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_dask_array, is_torch_array
+from array_api_compat import is_dask_array
 
 from fdakacz.arrays.chunks import Source
 from fdakacz.arrays.namespace import on_device
@@ -78,8 +78,6 @@ def unpack(X: Any, wanted: Grid | None) -> Unpacked:
 
 
 def _from_array(X: Any) -> Source:
-    if is_torch_array(X):
-        return X.detach()
     if on_device(X) or is_dask_array(X):
         return X
     if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fdakacz.arrays.chunks import Result, Source, concatenate, fold, read, stack
-from fdakacz.arrays.namespace import Array, beside, like, on_device, to_host
+from fdakacz.arrays.namespace import Array, beside, detached, like, on_device, to_host
 from fdakacz.curves.containers import Unpacked, is_instance, row_dimension, unpack
 from fdakacz.curves.curves import Curves
 from fdakacz.curves.gaps import GapWarning, require_cover
@@ -51,7 +51,7 @@ class Predictors:
         terms, parts = [], []
         for name, variable in named.items():
             wanted = _as_grid(grid.get(name) if isinstance(grid, dict) else grid)
-            part = unpack(variable, wanted)
+            part = unpack(detached(variable), wanted)
             fitted = _grid_to_fit(part, wanted)
             columns = part.columns if len(part.columns) == fitted.size else ()
             terms.append(Term(part.name, fitted, part.units, columns, bool(part.grid or wanted)))

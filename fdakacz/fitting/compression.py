@@ -13,6 +13,9 @@ from fdakacz.solvers.moments import Moments
 _DEPENDENT = 1e-7
 # A row counts in full from this share of a typical weight, so that mild weights change no count.
 _FULL_WEIGHT = 1 / 3
+# Fewer rows than this cannot fit a slope alone, so they do not set the typical weight: a blank curve with a
+# response of zero may make up most of the data.
+_TOO_FEW = 5
 
 
 def effective_count(weights: np.ndarray, layout: Layout) -> float:
@@ -22,7 +25,8 @@ def effective_count(weights: np.ndarray, layout: Layout) -> float:
     """
     if weights.min() >= _FULL_WEIGHT * weights.max():
         return len(weights)
-    full = _FULL_WEIGHT * np.quantile(weights, 0.25, weights=weights, method="inverted_cdf")
+    masses = np.minimum(weights, np.sort(weights[weights > 0])[-_TOO_FEW:][0])
+    full = _FULL_WEIGHT * np.quantile(weights, 0.25, weights=masses, method="inverted_cdf")
     least = min(int(np.count_nonzero(weights)), 2 + len(layout.covariate_columns))
     return max(float(np.minimum(weights / full, 1).sum()), least)
 
@@ -99,6 +103,11 @@ class Compressed:
     @property
     def dof(self) -> float:
         return self.count - self.fixed.shape[1]
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the responses."""
+        return float(np.sqrt((np.sum(self.targets**2) + np.sum(self.fitted**2)) / self.count))
 
     def unprojected(self) -> np.ndarray:
         """Return a table with the Gram matrix of the rows before any column was projected out."""

@@ -20,6 +20,9 @@ class Deferred(Generic[Value]):
             state = self._state = state()  # which lets the arguments go
         return state
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_state": self.value}  # which is smaller than the rows that it comes from
+
 
 def now(result: Deferred[Result] | Result) -> Result:
     """Return a result, whether or not it was deferred."""

@@ -101,7 +101,7 @@ def _residuals(sample: Sample, posterior: Posterior, trust: np.ndarray | None) -
     count = len(sample.rows)
     trust = np.ones(count) if trust is None else trust
     scores, leverages = studentized(sample, posterior, trust)
-    centre, factor = standardizer(scores)
+    centre, factor = standardizer(scores, posterior.data.spread)
     return Residuals(np.arange(count), factor * (scores - centre), leverages, trust, count)
 
 

@@ -59,6 +59,10 @@ def iterate_whitened(
     at τ = 1 is then the only regularization, and no direction is more than a few times slower than needed.
     """
     system = rows.whitened(posterior, _stretch)
+    if (
+        "step" in settings and "update" not in settings
+    ):  # it is the step of a single row, which a device lacks
+        system = replace(system, rows=to_host(system.rows), targets=to_host(system.targets))
     Z, xp, count = system.rows, namespace(system.rows), system.rows.shape[0]
     if not system.columns.size or not xp.any(system.targets != 0):
         nothing = Solution(np.zeros(0), 0, True, "the curves or the response do not vary")

@@ -114,7 +114,9 @@ class ManyRows:
         errors, variances = self._errors(posterior, column, self.reduced if trust is None else [])
         xp, precisions, usual = namespace(errors), weights / data.weight, posterior.edf / data.count
         scores = errors * xp.sqrt(precisions)
-        centre, factor = standardizer(to_host(read(scores, self.usable[:: 1 + len(self.usable) // _SCALING])))
+        centre, factor = standardizer(
+            to_host(read(scores, self.usable[:: 1 + len(self.usable) // _SCALING])), data.spread
+        )
         scores = (scores - centre) * (factor * xp.sign(weights))
         oddness = xp.maximum(variances * precisions / min(_ODD * usual, _HIGH), xp.abs(scores) / GROSS_LIMIT)
         (striking,) = xp.nonzero(oddness > ROBUST_LIMIT / GROSS_LIMIT)
@@ -176,13 +178,17 @@ class ManyRows:
 
 def _project(centre: np.ndarray, levels: np.ndarray, slopes: np.ndarray, rows: Array, roots: Array) -> Array:
     """Return roots × (levels + (rows − centre) @ slopes), in the precision of the slopes."""
-    if on_device(rows):
-        projected = (rows - like(centre, rows)) @ like(slopes, rows)
-    else:
+    xp = namespace(rows)
+    if not on_device(rows) and (roots == 1).all():
         projected = np.subtract(rows, centre, out=np.empty(rows.shape, slopes.dtype)) @ slopes
-    projected += like(levels, projected)
-    if namespace(roots).any(roots != 1):
-        projected *= like(roots[:, None], projected)
+        projected += like(levels, projected)
+        return projected
+    # A row of little weight may be too large for single precision until it is weighted.
+    centred = rows - like(centre, rows)
+    centred *= roots[:, None]
+    projected = xp.astype(centred, getattr(xp, slopes.dtype.name), copy=False)
+    projected = projected @ like(slopes, projected)
+    projected += like(roots[:, None], projected) * like(levels, projected)
     return projected
 
 

@@ -15,6 +15,7 @@ ROBUST_LIMIT = 3.0
 GROSS_LIMIT, _GROSS_SHARE = 6.0, 0.2
 # More gross residuals than this share, or than two, are the shape of the noise rather than mistakes.
 _MISTAKES = 0.05
+_ROUNDING = 1e-9  # what a fit to exact data may leave, as a share of the response's spread
 _SUSPECT = 4.0  # standard deviations, from which a row of high leverage is set aside on trial
 
 
@@ -53,11 +54,14 @@ def studentize(
     return residuals / np.sqrt((1 - leverages) * ((1 - leverages) / precisions + variances)), leverages
 
 
-def standardizer(scores: np.ndarray) -> tuple[float, float]:
-    """Return the scores' median, and one over their robust standard deviation, or 0 if they have none."""
+def standardizer(scores: np.ndarray, spread: float) -> tuple[float, float]:
+    """Return the scores' median, and one over their robust standard deviation, or 0 if they have none.
+
+    ``spread`` is that of the response, beside which the scores may be only rounding error.
+    """
     centre = float(np.median(scores))
     scale = float(np.median(np.abs(scores - centre))) / NormalDist().inv_cdf(0.75)
-    return centre, 1 / scale if scale > np.finfo(float).tiny else 0.0
+    return centre, 1 / max(scale, _ROUNDING * spread) if scale > np.finfo(float).tiny else 0.0
 
 
 def outlying(standardized: np.ndarray, count: float) -> np.ndarray:

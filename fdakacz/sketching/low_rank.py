@@ -80,7 +80,9 @@ def randomized_svd(
     >>> len(randomized_svd(matrix, tolerance=1e-3).values)
     10
     """
-    usable = on_device(matrix) and matrix.ndim == 2 and all_finite(matrix)
+    usable = (
+        on_device(matrix) and matrix.ndim == 2 and "complex" not in str(matrix.dtype) and all_finite(matrix)
+    )
     matrix = as_float(matrix) if usable else as_matrix(to_host(matrix) if on_device(matrix) else matrix)
     full = min(matrix.shape)
     if rank is None and tolerance is None:

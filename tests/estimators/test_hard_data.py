@@ -192,3 +192,16 @@ def test_a_rough_slope_is_found_where_trying_for_one_is_costly():
         np.std(fk.PenalizedRegressor().fit(X, signal + generator.normal(0, 0.1, 900)).predict(X) - signal)
         < 0.1
     )
+
+
+@pytest.mark.parametrize("blanks", [300, 20_000])
+def test_many_blank_curves_do_not_hide_the_others(simulated, regressor, blanks):
+    X, y = simulated[0] - 3, simulated[1] - 3 * 0.413
+    model = regressor().fit(np.pad(X, [(0, blanks), (0, 0)]), np.pad(y, (0, blanks)))
+    assert model.score(X, y) > 0.95
+
+
+def test_rounding_errors_are_not_outliers():
+    X = fk.theory.hall_horowitz(nu=4, points=150).sample(400)[0]
+    y = X @ np.sin(np.linspace(0, 5, 150))
+    assert fk.PenalizedRegressor(fk.Sobolev(2)).fit(X, y).summary().outliers == []

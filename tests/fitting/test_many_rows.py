@@ -167,3 +167,10 @@ def test_kaczmarz_uses_single_precision_only_where_it_costs_nothing(monkeypatch,
 def test_a_model_of_many_rows_keeps_none_of_them(many, regressor):
     _, X, y = many
     assert len(pickle.dumps(regressor(fk.Sobolev(1)).fit(X, y))) < X.nbytes / 10
+
+
+def test_a_fill_value_in_a_row_of_no_weight_does_no_harm(many, regressor):
+    X, y = 1e-3 * many[1][:, ::10], many[2]
+    weights = (np.arange(len(y)) > 0) * 1.0
+    expected = regressor().fit(X, y, weights)
+    assert distance(regressor().fit(np.where(weights[:, None], X, 1e99), y, weights), expected, X) < 1e-3
