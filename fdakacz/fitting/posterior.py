@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdakacz.arrays.linalg import truncated_svd
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.fitting.compression import Compressed
 from fdakacz.rkhs.embedding import Joint
 from fdakacz.solvers.path import Path
@@ -14,6 +15,8 @@ from fdakacz.solvers.path import Path
 _DRAWS, _DRAWS_AT_ONCE = 5000, 250
 # Directions that are fitted to less than this share add nothing to a prediction.
 _UNFITTED = 1e-5
+# This share of a row may lie across the directions through rounding alone. Exact data would magnify it.
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +69,8 @@ class Component:
         along = z @ self.path.directions.T
         if along.shape[1] in (0, z.shape[1]):
             return along**2 @ self.gains
-        across = z - along @ self.path.directions
-        return along**2 @ self.gains + np.einsum("ij,ij->i", across, across) / self.penalty
+        across = squared_lengths(z - along @ self.path.directions) - _ROUNDING**2 * squared_lengths(along)
+        return along**2 @ self.gains + np.maximum(across, 0) / self.penalty
 
     def draw(self, count: int, generator: np.random.Generator) -> np.ndarray:
         """Return draws of θ less its mean."""

@@ -201,7 +201,11 @@ def test_many_blank_curves_do_not_hide_the_others(simulated, regressor, blanks):
     assert model.score(X, y) > 0.95
 
 
-def test_rounding_errors_are_not_outliers():
-    X = fk.theory.hall_horowitz(nu=4, points=150).sample(400)[0]
-    y = X @ np.sin(np.linspace(0, 5, 150))
-    assert fk.PenalizedRegressor(fk.Sobolev(2)).fit(X, y).summary().outliers == []
+@pytest.mark.parametrize("kernel", [None, fk.Sobolev(2)])
+def test_rounding_errors_make_neither_outliers_nor_novel_curves(kernel):
+    generator, t = np.random.default_rng(1), np.linspace(0, 1, 150)
+    X = np.exp(-((t - generator.random((900, 1))) ** 2) / 0.02) * generator.random((900, 1))
+    model = fk.PenalizedRegressor(kernel).fit(X[:400], X[:400] @ np.sin(5 * t))
+    assert model.summary().outliers == []
+    assert model.diagnostics().leverage.sum() == pytest.approx(model.summary().edf, rel=0.05)
+    assert np.mean(model.novelty(X[400:]) > 1) < 0.01
