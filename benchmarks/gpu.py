@@ -1,7 +1,7 @@
 """Fits on a GPU against that device's own Gram matrix and ``eigh``.
 
 python -m benchmarks.gpu [CURVES] times PyTorch and CuPy, whichever find a GPU. The default, a million
-curves, needs 20 GB on the device.
+curves, needs 20 GB on the device for each.
 """
 
 import sys

@@ -81,7 +81,7 @@ def orthonormal(block: Array) -> Array:
     """Return orthonormal columns that span the block, on its device.
 
     Two rounds of Cholesky QR are as exact as Householder's method, and faster, unless the columns are nearly
-    dependent (Yamamoto, Nakatsukasa, Yanagisawa and Fukaya, 2015).
+    dependent.
     """
     if _is_tall(block):
         with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):

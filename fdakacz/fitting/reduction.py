@@ -108,11 +108,8 @@ class _Pilot:
         weights, targets = to_host(read(table.weights, drawn)), to_host(read(table.targets, drawn))
         growth = float(namespace(rows).sum(table.weights)) / weights.sum()
         shares, roots = weights / weights.sum(), np.sqrt(growth * weights)[:, None]
-        centre, offset, skipped = (
-            like(shares, rows) @ rows,
-            shares @ targets,
-            table.predictors.layout.spans[0].start,
-        )
+        centre, offset = like(shares, rows) @ rows, shares @ targets
+        skipped = table.predictors.layout.spans[0].start
         rows = rows - centre
         rows *= like(roots, rows)
         if np.linalg.matrix_rank(np.hstack([roots, to_host(rows[:, :skipped])])) <= skipped:
