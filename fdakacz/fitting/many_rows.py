@@ -122,7 +122,7 @@ class ManyRows:
         (striking,) = xp.nonzero(oddness > ROBUST_LIMIT / GROSS_LIMIT)
         listed = np.union1d(to_host(striking), self.shown)
         listed = listed if trust is None else np.union1d(listed, np.flatnonzero(trust < 1))
-        standardized, oddness = to_host(read(scores, listed)), to_host(read(oddness, listed))
+        standardized, oddness = to_host(read(scores, listed)).copy(), to_host(read(oddness, listed))
         rest = xp.where(xp.abs(scores) > ROBUST_LIMIT, 0.0, scores)
         unlisted = float(rest @ rest) - np.sum(standardized[np.abs(standardized) <= ROBUST_LIMIT] ** 2)
 
