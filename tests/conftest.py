@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import fdakacz as fk
+from fdakacz.arrays import chunks
+from fdakacz.fitting import reduction
 
 
 @pytest.fixture(scope="session")
@@ -49,3 +51,11 @@ def to_device(request):
     if name == "array_api_strict":  # like a GPU, this device refuses to be read by NumPy
         return partial(library.asarray, device=library.Device("device1"))
     return partial(library.asarray, device="cuda" if gpu else "cpu") if name == "torch" else library.asarray
+
+
+@pytest.fixture
+def small_is_large(monkeypatch):
+    """Have a few thousand curves reduced, and read in several chunks."""
+    monkeypatch.setattr(reduction, "_WORTHWHILE", 0)
+    monkeypatch.setattr(chunks, "_HOST_CHUNK", 200_000)
+    monkeypatch.setattr(chunks, "_DEVICE_CHUNK", 1_000_000)

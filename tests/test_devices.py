@@ -9,9 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import fdakacz as fk
-from fdakacz.arrays import chunks
 from fdakacz.arrays.namespace import to_host
-from fdakacz.fitting import reduction
 from fdakacz.sketching import randomized_svd
 from fdakacz.solvers import Block, Decaying, MiniBatch, kaczmarz
 from fdakacz.solvers.orders import Visits
@@ -19,10 +17,7 @@ from fdakacz.solvers.orders import Visits
 DESIGN = fk.theory.hall_horowitz(points=300, curve_noise=0.05)
 
 
-@pytest.fixture(autouse=True)
-def small_is_large(monkeypatch):
-    monkeypatch.setattr(reduction, "_WORTHWHILE", 0)
-    monkeypatch.setattr(chunks, "_DEVICE_CHUNK", 1_000_000)
+pytestmark = pytest.mark.usefixtures("small_is_large")
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Dense factorizations. Where a matrix may be on a device, only small square ones come to the host."""
+"""Dense factorizations. `svd` and `orthonormal` also take a matrix on a device."""
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fdakacz.arrays.linalg import inverse_cholesky
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.families import Prior, joint_embedding, ladder
@@ -140,7 +141,7 @@ def adapt(start: Candidate, priors: tuple[Prior, ...], bar: float = -np.inf) -> 
                 break
         whitened = whitener @ scaled if len(likelihoods) > 1 else diagonal[:, None] * scaled
         squares = variances * (response @ whitened) ** 2 * (path.dof / misfit)
-        known = np.einsum("ij,ij->j", whitened, whitened)
+        known = squared_lengths(whitened.T)
         sums = start.embedding.split(np.stack([squares + _FLOOR * variances, known + _FLOOR]))
         variances = np.concatenate(
             [_pooled_ratio(pair, prior) for pair, prior in zip(sums, priors, strict=True)]

@@ -101,8 +101,8 @@ class ManyRows:
         else:
             require_factorable(layout.width, layout.width)
             data = Compressed.from_moments(table.moments(), layout, table.count)
-        chunks = (self.usable[start : start + _CHUNK] for start in range(0, len(self.usable), _CHUNK))
-        return list(smoothing.fit(data, layout, partial(map, self._sample, list(chunks))))
+        chunks = np.split(self.usable, range(_CHUNK, len(self.usable), _CHUNK))
+        return list(smoothing.fit(data, layout, lambda: map(self._sample, chunks)))
 
     def residuals(self, posterior: Posterior, column: int, trust: np.ndarray | None = None) -> Residuals:
         """Return the residuals that stand out, and those of the rows that are shown or distrusted.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdakacz.arrays.linalg import inverse_cholesky
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.posterior import Posterior
 
@@ -56,7 +57,7 @@ class Novelty:
         rows = thinned(rows)
         centre, stride = rows.mean(axis=0), -(-len(rows) // _REFERENCE_ROWS)
         centred = rows - centre
-        variances = np.einsum("ij,ij->j", centred, centred) / len(rows)
+        variances = squared_lengths(centred.T) / len(rows)
         for span in layout.spans:
             variances[span] = variances[span].sum()
         scales = 1 / np.sqrt(np.where(variances > 0, variances, 1))
@@ -81,5 +82,5 @@ class Novelty:
         return np.sqrt(np.max(self._distances((rows - self.centre) * self.scales) / self.limits, axis=1))
 
     def _distances(self, centred: np.ndarray) -> np.ndarray:
-        sizes = np.einsum("ij,ij->i", centred, centred)
+        sizes = squared_lengths(centred)
         return np.column_stack([sizes, sizes - np.sum((centred @ self.whitened.T) ** 2, axis=1)])

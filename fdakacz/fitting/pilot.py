@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.curves.predictors import Predictors
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
@@ -24,7 +25,7 @@ def without_far_curves(sample: Sample, layout: Layout, far: float) -> Sample:
         return sample
     curves = np.array(sample.rows[:, layout.spans[0].start :: 1 + layout.width // _TYPICAL_POINTS])
     curves -= _middle(curves[:: 1 + len(curves) // _TYPICAL_ROWS])
-    squares = np.einsum("ij,ij->i", curves, curves)
+    squares = squared_lengths(curves)
     if not 0 < (limit := far**2 * _middle(squares)) < squares.max():
         return sample
     return replace(sample, weights=sample.weights * (limit / np.maximum(squares, limit)) ** 2)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fdakacz.arrays.linalg import orthonormal
+from fdakacz.arrays.namespace import squared_lengths
 
 # A column with less than this share of its squared length outside the span of those chosen adds nothing.
 _DEPENDENT = 1e-20
@@ -34,7 +35,7 @@ def _best_addition(columns: np.ndarray, targets: np.ndarray, chosen: list[int]) 
     """Return the column that explains most of what the chosen ones leave, and the squares then left."""
     basis = orthonormal(columns[:, chosen])
     rest, unexplained = (table - basis @ (basis.T @ table) for table in (columns, targets))
-    lengths, full = (np.einsum("ij,ij->j", table, table) for table in (rest, columns))
+    lengths, full = (squared_lengths(table.T) for table in (rest, columns))
     gains = np.sum((unexplained.T @ rest) ** 2, axis=0) / np.where(
         lengths > _DEPENDENT * full, lengths, np.inf
     )

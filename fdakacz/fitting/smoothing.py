@@ -100,8 +100,7 @@ class Smoothing:
             directions = joint.lift((np.flatnonzero(freed)[:, None] == np.arange(joint.size)) * 1.0).T
             freed[freed], directions = _varying(data, directions)
             data = data.unpenalize(directions) if directions.size else data
-        if scaled and len(embeddings) > 1:
-            joint = joint_embedding(data, layout, embeddings, balanced=True)
+        joint = joint_embedding(data, layout, embeddings, balanced=scaled)
         joint = replace(joint, scales=joint.scales * ~freed)
         name = " + ".join(
             getattr(kernel, "__name__", None) or repr(kernel) for kernel in self.kernels(layout)

@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fdakacz.arrays.linalg import gram_factor, inverse_cholesky, truncated_svd
+from fdakacz.arrays.namespace import squared_lengths
 from fdakacz.curves.terms import Layout
 from fdakacz.fitting.compression import Compressed
 from fdakacz.fitting.pilot import centred, directions
@@ -120,9 +121,7 @@ class Whitening:
         gram = kept * self.gram + new * (scores.T @ scores)
         root = inverse_cholesky(gram + np.diag(self.penalties + _JITTER * (gram.diagonal() + gram[0, 0])))
         rows = scores @ root.T
-        moves = (
-            _sweep_from_zero(rows, residuals, steps / (1 + np.einsum("ij,ij->i", rows, rows)), shares) @ root
-        )
+        moves = _sweep_from_zero(rows, residuals, steps / (1 + squared_lengths(rows)), shares) @ root
 
         loads, pull = new * self.unit * roots * residuals, self.unit * (gram @ moves[0])
         gradient = kept * self.gradient + np.append(loads.sum(), loads @ block.rows)
@@ -195,7 +194,7 @@ class Centring:
         table -= means
         curves = table[:, :-1]
         rows = self.embedding.embed(np.hstack([np.zeros((len(table), 1)), curves]))
-        norms = np.einsum("ij,ij->i", rows, rows)
+        norms = squared_lengths(rows)
         varies = np.abs(curves).max(axis=1) > _ROUNDING * np.abs(block.rows).max(axis=1)
         heaviest = np.maximum(np.maximum.accumulate(weights), self.heaviest)
         lengths = np.divide(weights / heaviest, norms, out=np.zeros(len(norms)), where=varies & (norms > 0))

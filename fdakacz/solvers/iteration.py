@@ -18,7 +18,7 @@ from fdakacz.solvers.updates import Iterate, MiniBatch, Row, Update
 
 # Steps prepared at a time: enough to hide Python's overhead, few enough for their arrays to stay in cache.
 _CHUNK = 8192
-_DEVICE_CHUNK = 2**23
+_DEVICE_CHUNK = 2**23  # a device needs far more to hide the launches of its kernels
 _ROW = Row()
 
 

@@ -8,14 +8,9 @@ import pytest
 import xarray as xr
 
 import fdakacz as fk
-from fdakacz.arrays import chunks
 from fdakacz.fitting import many_rows, reduction, rows
 
-
-@pytest.fixture(autouse=True)
-def small_is_large(monkeypatch):
-    monkeypatch.setattr(reduction, "_WORTHWHILE", 0)
-    monkeypatch.setattr(chunks, "_HOST_CHUNK", 200_000)
+pytestmark = pytest.mark.usefixtures("small_is_large")
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +159,7 @@ def test_kaczmarz_uses_single_precision_only_where_it_costs_nothing(monkeypatch,
     assert distance(model, fk.KaczmarzRegressor().fit(X, y), X) < 1e-3
 
 
-def test_a_model_of_many_rows_keeps_none_of_them(many, regressor):
+def test_a_pickled_model_is_far_smaller_than_its_many_rows(many, regressor):
     _, X, y = many
     assert len(pickle.dumps(regressor(fk.Sobolev(1)).fit(X, y))) < X.nbytes / 10
 
